@@ -21,16 +21,7 @@ from pytest_codeexec.extraction import Extracted
 from pytest_codeexec.judging.verdicts import SHOWN_DETAIL, count_tests, shorten
 from pytest_codeexec.languages.python.allowed import check_allowed
 from pytest_codeexec.memo import MEGABYTE, Memo
-from pytest_codeexec.model import (
-    Extraction,
-    Reason,
-    Result,
-    Sample,
-    Settings,
-    Task,
-    Verdict,
-    digest,
-)
+from pytest_codeexec.model import Reason, Result, Sample, Settings, Task, Verdict, digest
 from pytest_codeexec.store import MemoryStore, Store
 from pytest_codeexec.workers import Workers
 
@@ -40,7 +31,7 @@ if TYPE_CHECKING:
 # The most is enough quick samples to keep a thread busy while an earlier one uses up its limit.
 LEAST_AHEAD_PER_THREAD, MOST_AHEAD_PER_THREAD, MOST_AHEAD = 16, 2048, 32768
 BURST, BURST_WAIT_S = 64, 0.25
-VERDICTS_REMEMBERED = 16 * MEGABYTE
+KEPT_VERDICTS_BYTES = 16 * MEGABYTE
 
 
 class Graded(Struct, array_like=True):
@@ -65,6 +56,7 @@ class Pending(NamedTuple):
     work: Future[Any] | None = None
 
     def is_ready(self) -> bool:
+        """Whether `result` would return at once."""
         return self.work is None or self.work.done()
 
 
@@ -84,7 +76,7 @@ class Engine:
         self.hooks = extensions.hook
         self._store = store or MemoryStore()
         self._code_digest = digest(sys.version, extensions.fingerprint())
-        self._verdicts: Memo[Verdict] = Memo(VERDICTS_REMEMBERED, _weigh_verdict)
+        self._verdicts: Memo[Verdict] = Memo(KEPT_VERDICTS_BYTES, _weigh_verdict)
         backend: Backend | None = self.hooks.pytest_codeexec_backend(
             settings=settings, hooks=self.hooks, store=self._store
         )
@@ -100,7 +92,7 @@ class Engine:
             self._judge = judge.Judge(settings.judge, self._store)
 
     def adjusted(self, settings: Settings, runs_as_given: bool = True) -> "Engine":
-        """A new run on the same backend, with other limits or rules.
+        """Begin a new run on the same backend, with other limits or rules.
 
         Without `runs_as_given`, a reply is not run again only to fill `passed_as_given`.
         """
@@ -119,7 +111,7 @@ class Engine:
         self._terms_digest = digest(deciding, runs_as_given)
 
     def describe(self) -> str:
-        """The protections in force. Raises HarnessFault if samples cannot be run as asked."""
+        """Name the protections in force. Raises HarnessFault if samples cannot be run as asked."""
         return self.backend.describe()
 
     def grade(self, sample: Sample) -> Result:
@@ -129,7 +121,7 @@ class Engine:
             graded = self._recall(key) or self._run(key, sample, self._extract(sample))
             return self._result(sample, graded)
         except Exception as error:  # noqa: BLE001 - whatever broke, it was not the sample.
-            return self._fault(sample, error)
+            return self.harness_fault(sample, _explain(error))
 
     def grade_all(self, samples: Iterable[Sample]) -> Generator[Result, None, None]:
         """Yield results in order, working a bounded way ahead on every core."""
@@ -150,7 +142,7 @@ class Engine:
             pool.stop()
 
     def stored(self, sample: Sample) -> Verdict | None:
-        """The verdict of an earlier run, if there is one. No sample is run."""
+        """Return the verdict of an earlier run, if there is one. No sample is run."""
         try:
             graded = self._recall(self._key(sample))
         except HarnessFault:
@@ -166,15 +158,17 @@ class Engine:
         return self.adjusted(trusting).grade_all(references)
 
     def lacking(self, tasks: Iterable[Task]) -> dict[str, list[str]]:
-        """What has to be installed, each with the ids of the tasks that need it."""
-        lacks = getattr(self.backend, "lacks", None)  # A user's backend need not know.
+        """Name what has to be installed, each with the ids of the tasks that need it."""
+        if not hasattr(self.backend, "lacks"):  # A remote backend, or a user's, need not know.
+            return {}
         found = defaultdict(list)
         for task in tasks:
-            if lacks and task.tests and (missing := lacks(task)):
+            if task.tests and (missing := self.backend.lacks(task)):
                 found[missing].append(task.id)
         return found
 
     def harness_fault(self, sample: Sample, detail: str) -> Result:
+        """Make the result of a sample that could not be graded."""
         return Result(
             **self._about(sample),
             exit_code=None,
@@ -185,6 +179,7 @@ class Engine:
         )
 
     def close(self) -> None:
+        """End what is running, in this engine and in those adjusted from it."""
         self.backend.close()
         if self._judge:
             self._judge.close()
@@ -196,25 +191,22 @@ class Engine:
             return Pending(judged.result, judged)
         try:
             key = self._key(sample)
-            if (future := running.get(key)) is None:
+            if key not in running:
                 if graded := self._recall(key):
                     return Pending(partial(self._result, sample, graded))
-                work = partial(self._run, key, sample, self._extract(sample))
-                future = running[key] = pool.submit(work)
+                running[key] = pool.submit(partial(self._run, key, sample, self._extract(sample)))
         except Exception as error:  # noqa: BLE001 - whatever broke, it was not the sample.
-            return Pending(partial(self._fault, sample, error))
+            return Pending(partial(self.harness_fault, sample, _explain(error)))
+        future = running[key]
 
         def finish() -> Result:
             error = future.exception()
             running.pop(key, None)
             if error:
-                return self._fault(sample, error)
+                return self.harness_fault(sample, _explain(error))
             return self._result(sample, future.result())
 
         return Pending(finish, future)
-
-    def _rule(self, task: Task) -> Extraction:
-        return self.settings.extract or task.extract or ("none" if task.format else "auto")
 
     def _key(self, sample: Sample) -> str:
         """Name all that decides a verdict. By the text, so a stored one needs no extraction."""
@@ -236,28 +228,28 @@ class Engine:
             return None
 
     def _extract(self, sample: Sample) -> Extracted:
-        found: Extracted = self.hooks.pytest_codeexec_extract(
-            sample=sample, rule=self._rule(sample.task)
-        )
+        task = sample.task
+        rule = self.settings.extract or task.extract or ("none" if task.format else "auto")
+        found: Extracted = self.hooks.pytest_codeexec_extract(sample=sample, rule=rule)
         return found
 
     def _run(self, key: str, sample: Sample, extracted: Extracted) -> Graded:
+        """Grade the extracted code and, where that is of use, the untouched text. Store it all."""
         task, code = sample.task, extracted.code
         verdict, syntax_score = self._verdict(task, code)
         if verdict.exit_code == "syntax_error" and (sample.cut_off or extracted.cut_off):
             verdict = replace(verdict, reason="cut_off", detail=f"cut off: {verdict.detail}")
 
-        # An empty `as_given` stands for a text that plainly is no program.
-        passed_as_given = None if extracted.as_given is None else False
+        passed_as_given = None
         may_be_spoilt = extracted.rule == "auto" and code and verdict.exit_code != "pass"
-        if extracted.as_given and (self._runs_as_given or may_be_spoilt):
+        if extracted.as_given == "":  # The text plainly is no program.
+            passed_as_given = False
+        elif extracted.as_given and (self._runs_as_given or may_be_spoilt):
             untouched, untouched_score = self._verdict(task, extracted.as_given)
-            passed_as_given = untouched.exit_code == "pass"
-            if passed_as_given and may_be_spoilt:  # `auto` never turns a pass into a failure.
-                verdict, syntax_score = untouched, untouched_score
-                code, passed_as_given = extracted.as_given, None
-        elif extracted.as_given:
-            passed_as_given = None
+            if untouched.exit_code == "pass" and may_be_spoilt:  # `auto` never spoils a pass.
+                code, verdict, syntax_score = extracted.as_given, untouched, untouched_score
+            else:
+                passed_as_given = untouched.exit_code == "pass"
 
         graded = Graded(
             verdict, code or "", extracted.rule, passed_as_given, syntax_score, self._run_id
@@ -266,7 +258,7 @@ class Engine:
         return graded
 
     def _verdict(self, task: Task, code: str | None) -> tuple[Verdict, int | None]:
-        """The verdict, and the syntax score if the task has a format."""
+        """Return the verdict, and the syntax score if the task has a format."""
         invalid, valid = (0, 10) if task.format else (None, None)
         if code is None:
             return self._refusal(task, "no_code", "no code found"), invalid
@@ -280,18 +272,21 @@ class Engine:
         return self._execute(task, code, self.settings), valid
 
     def _refusal(self, task: Task, reason: Reason, detail: str) -> Verdict:
-        """The verdict on a text with nothing to run. Empty code shows what the task is like."""
+        """Judge a text with nothing to run. Empty code shows what the task is like."""
+        refusal = Verdict("syntax_error", reason, detail, tests_total=1)
         if task.tests is None:
-            return Verdict("syntax_error", reason, detail, tests_total=1)
+            return refusal
         empty = self._execute(task, "", replace(self.settings, scoring="binary"))
         if empty.reason == "no_tests":
             return empty
-        return Verdict(
-            "syntax_error", reason, detail, tests_total=empty.tests_total, sealed=empty.sealed
+        base = None if empty.passed_base is None else False
+        return replace(
+            refusal, tests_total=empty.tests_total, sealed=empty.sealed, passed_base=base
         )
 
     def _execute(self, task: Task, code: str, settings: Settings) -> Verdict:
         """Run the code, unless it has run on these terms already."""
+        code = _trimmed(task, code)
 
         def run() -> Verdict:
             whole = task.unpacked()
@@ -326,7 +321,7 @@ class Engine:
         )
 
     def _about(self, sample: Sample) -> dict[str, Any]:
-        """The fields of a result that are known before anything runs."""
+        """Return the fields of a result that are known before anything runs."""
         task = sample.task
         return {
             "task_id": task.id,
@@ -341,13 +336,22 @@ class Engine:
             "criteria": task.criteria,
         }
 
-    def _fault(self, sample: Sample, error: BaseException) -> Result:
-        explained = isinstance(error, HarnessFault | InputError)
-        return self.harness_fault(sample, str(error) if explained else repr(error))
-
 
 def new_run_id() -> str:
+    """Make a name that tells this run's verdicts from stored ones."""
     return os.urandom(16).hex()
+
+
+def _explain(error: BaseException) -> str:
+    return str(error) if isinstance(error, HarnessFault | InputError) else repr(error)
+
+
+def _trimmed(task: Task, code: str) -> str:
+    """Drop the empty lines that end Python code, so that samples which differ there run once."""
+    if task.language != "python" or code == task.reference:  # Judging knows it by its text.
+        return code
+    trimmed = code.rstrip("\r\n")
+    return code if trimmed.endswith("\\") else trimmed
 
 
 def _take_first(window: deque[Pending]) -> Result:

@@ -1,4 +1,4 @@
-"""Work that is done once for a task, however many threads ask for it at the same moment."""
+"""A bounded cache that makes each value once, however many threads ask for it at a time."""
 
 import threading
 from collections import OrderedDict
@@ -41,16 +41,24 @@ class Memo(Generic[T]):
                 pass
         try:
             value = make()
-            self._keep(key, value)
+            self.put(key, value)
             return value
         finally:
             with self._lock:
                 del self._making[key]
             making.release()
 
-    def _keep(self, key: Hashable, value: T) -> None:
+    def peek(self, key: Hashable) -> T | None:
+        """Return the value kept for this key, if there is one."""
+        kept = self._kept.get(key)
+        return kept[0] if kept else None
+
+    def put(self, key: Hashable, value: T) -> None:
+        """Keep the value, and forget the oldest ones that no longer fit."""
         weight = self._weigh(value) + ENTRY_BYTES if self._weigh else 1
         with self._lock:
+            if key in self._kept:
+                self._room += self._kept.pop(key)[1]
             self._kept[key] = (value, weight)
             self._room -= weight
             while self._room < 0 and len(self._kept) > 1:

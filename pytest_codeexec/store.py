@@ -3,14 +3,15 @@
 import sqlite3
 import threading
 import time
-from collections import OrderedDict
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from pytest_codeexec.memo import ENTRY_BYTES, MEGABYTE
+from pytest_codeexec.memo import MEGABYTE, Memo
 
 OPENING_ATTEMPTS = 100
+SAVE_INTERVAL_S = 0.2
+"""A commit costs far more than a value. A killed run loses the values of one such interval."""
 SCHEMA = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
@@ -19,17 +20,17 @@ SCHEMA = """
 
 
 class Store(Protocol):
-    """Safe to use from several threads."""
+    """Holds bytes by key. Safe to use from several threads."""
 
-    def get(self, key: str) -> bytes | None: ...
+    def get(self, key: str) -> bytes | None:
+        """Return the value, if it is kept."""
 
-    def put(self, key: str, value: bytes) -> None: ...
-
-    def close(self) -> None: ...
+    def put(self, key: str, value: bytes) -> None:
+        """Keep the value, in place of any other with this key."""
 
 
 class DiskStore:
-    """Shared between processes. Each value is committed at once, so a killed run loses none.
+    """Keeps values in an SQLite file that processes share.
 
     A damaged file is replaced. That, or a full disk, costs only the work of finding values again.
     """
@@ -37,6 +38,8 @@ class DiskStore:
     def __init__(self, folder: Path) -> None:
         self._lock = threading.Lock()
         self._path = folder / "store.sqlite"
+        self._unsaved: dict[str, bytes] = {}
+        self._next_save = 0.0
         try:
             self._db = _open(self._path)
         except sqlite3.Error as error:
@@ -45,27 +48,46 @@ class DiskStore:
             self._db = _open_anew(self._path)
 
     def get(self, key: str) -> bytes | None:
-        row = self._execute("SELECT value FROM kept WHERE key = ?", key)
+        """Return the value, if it is kept."""
+        with self._lock:
+            if key in self._unsaved:
+                return self._unsaved[key]
+            try:
+                row = self._db.execute("SELECT value FROM kept WHERE key = ?", [key]).fetchone()
+            except sqlite3.Error as error:
+                self._recover(error)
+                return None
         return row[0] if row else None
 
     def put(self, key: str, value: bytes) -> None:
-        self._execute("INSERT OR REPLACE INTO kept VALUES (?, ?)", key, value)
+        """Keep the value. One that closely follows a save waits for a later one."""
+        with self._lock:
+            self._unsaved[key] = value
+        if time.monotonic() >= self._next_save:
+            self.save()
+
+    def save(self) -> None:
+        """Write the values that are waiting, so that other processes see them."""
+        with self._lock:
+            self._next_save = time.monotonic() + SAVE_INTERVAL_S
+            unsaved, self._unsaved = self._unsaved, {}
+            try:
+                with self._db:
+                    self._db.executemany("REPLACE INTO kept VALUES (?, ?)", unsaved.items())
+            except sqlite3.Error as error:
+                self._recover(error)
 
     def close(self) -> None:
+        """Save, and close the file."""
+        self.save()
         with self._lock:
             self._db.close()
 
-    def _execute(self, statement: str, *values: object) -> tuple[bytes] | None:
-        with self._lock, suppress(sqlite3.Error, OSError):
-            try:
-                row: tuple[bytes] | None = self._db.execute(statement, values).fetchone()
-                return row
-            except sqlite3.Error as error:
-                if _is_damage(error):
-                    self._db.close()
-                    self._db = _open_anew(self._path)
-                    self._db.execute(statement, values)
-        return None
+    def _recover(self, error: sqlite3.Error) -> None:
+        if _is_damage(error):
+            self._db.close()
+            with suppress(sqlite3.Error, OSError):
+                self._db = _open_anew(self._path)
 
 
 def _is_damage(error: sqlite3.Error) -> bool:
@@ -74,7 +96,7 @@ def _is_damage(error: sqlite3.Error) -> bool:
 
 
 def _open(path: Path) -> sqlite3.Connection:
-    db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+    db = sqlite3.connect(path, timeout=60, isolation_level="IMMEDIATE", check_same_thread=False)
     for attempts_left in reversed(range(OPENING_ATTEMPTS)):
         try:
             db.executescript(SCHEMA)
@@ -98,21 +120,12 @@ class MemoryStore:
     """Forgets the oldest values past its size, so that a long training run stays flat."""
 
     def __init__(self, size: int = 64 * MEGABYTE) -> None:
-        self._lock = threading.Lock()
-        self._kept: OrderedDict[str, bytes] = OrderedDict()
-        self._room = size
+        self._kept: Memo[bytes] = Memo(size, weigh=len)
 
     def get(self, key: str) -> bytes | None:
-        return self._kept.get(key)
+        """Return the value, if it is kept."""
+        return self._kept.peek(key)
 
     def put(self, key: str, value: bytes) -> None:
-        with self._lock:
-            if key in self._kept:
-                self._room += ENTRY_BYTES + len(self._kept.pop(key))
-            self._kept[key] = value
-            self._room -= ENTRY_BYTES + len(value)
-            while self._room < 0 and len(self._kept) > 1:
-                self._room += ENTRY_BYTES + len(self._kept.popitem(last=False)[1])
-
-    def close(self) -> None:
-        self._kept.clear()
+        """Keep the value."""
+        self._kept.put(key, value)

@@ -13,11 +13,14 @@ T = TypeVar("T")
 
 
 class Workers:
+    """Does work in the order given, on at most so many threads."""
+
     def __init__(self, most: int) -> None:
         self._most, self._started, self._stopped = most, 0, False
         self._queue: SimpleQueue[tuple[Future[Any], Callable[[], object]] | None] = SimpleQueue()
 
     def submit(self, work: Callable[[], T]) -> Future[T]:
+        """Queue the work."""
         future: Future[T] = Future()
         self._queue.put((future, work))
         if self._started < self._most:
@@ -33,8 +36,18 @@ class Workers:
 
     def _serve(self) -> None:
         while (entry := self._queue.get()) and not self._stopped:
-            future, work = entry
-            try:
-                future.set_result(work())
-            except BaseException as error:  # noqa: BLE001 - it goes to whoever waits.
-                future.set_exception(error)
+            _do(*entry)
+
+
+def _do(future: Future[T], work: Callable[[], T]) -> None:
+    try:
+        future.set_result(work())
+    except BaseException as error:  # noqa: BLE001 - it goes to whoever waits.
+        future.set_exception(error)
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Do the work on a thread of its own."""
+    future: Future[T] = Future()
+    threading.Thread(target=_do, args=[future, work], name="codeexec", daemon=True).start()
+    return future

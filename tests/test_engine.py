@@ -42,6 +42,20 @@ def test_identical_programs_run_once_and_results_keep_their_order(make):
     assert (results[2].passed_as_given, any(r.reused for r in results)) == (False, False)
 
 
+def test_code_that_differs_only_in_its_last_empty_lines_runs_once(make):
+    engine = make(extract="none")
+    texts = ["def f(): return 2", "def f(): return 2\n\n", "def f(): return 2 \\\n\n"]
+    results = [engine.grade(Sample(TASK, 0, text)) for text in texts]
+    assert [(r.reason, r.code) for r in results] == [("wrong_value", text) for text in texts]
+    assert len(engine.ran) == 2
+
+
+def test_a_reply_with_no_code_fails_the_base_tests(make):
+    task = replace(TASK, base_tests=TASK.tests)
+    assert make().grade(Sample(task, 0, "")).passed_base is False
+    assert make().grade(Sample(TASK, 0, "")).passed_base is None
+
+
 def test_it_works_only_a_bounded_way_ahead(make):
     results = make().grade_all(itertools.repeat(RIGHT))
     assert next(results).passed
@@ -169,13 +183,25 @@ def test_the_memory_store_forgets_the_oldest():
     assert [key for key in "abc" if store.get(key)] == ["b", "c"]
 
 
-def test_a_damaged_store_costs_only_a_second_run(make, tmp_path):
+def test_a_damaged_store_costs_only_a_second_run(make, tmp_path, monkeypatch):
+    monkeypatch.setattr("pytest_codeexec.store.SAVE_INTERVAL_S", 0)
     assert make().grade(RIGHT).passed
     other = sqlite3.connect(tmp_path / "store.sqlite", isolation_level=None)
     for damage in ("UPDATE kept SET value = x'c1'", "DROP TABLE kept"):
         other.execute(damage)
         result = make().grade(RIGHT)
         assert (result.passed, result.reused) == (True, False)
+    other.close()
+
+
+def test_values_that_come_close_together_are_saved_together(tmp_path, monkeypatch):
+    monkeypatch.setattr("pytest_codeexec.store.SAVE_INTERVAL_S", 1e6)
+    store, other = DiskStore(tmp_path), DiskStore(tmp_path)
+    for key in "ab":
+        store.put(key, b"value")
+    assert (store.get("b"), other.get("a"), other.get("b")) == (b"value", b"value", None)
+    store.close()
+    assert other.get("b") == b"value"
     other.close()
 
 

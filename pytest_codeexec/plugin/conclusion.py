@@ -51,9 +51,8 @@ class Conclusion:
             doing = "trying the references of unsolved tasks"
             results = self._workload.engine.grade_references(tasks)
             for result in with_progress(session.config, doing, results, len(tasks)):
-                if not result.passed:
-                    outcome_name = result.exit_code or "harness fault"
-                    self._broken[result.task_id] = f"{outcome_name}: {result.detail}"
+                if result.exit_code and not result.passed:
+                    self._broken[result.task_id] = f"{result.exit_code}: {result.detail}"
         return outcome
 
     def _unsolved(self) -> list[Task]:

@@ -11,10 +11,9 @@ from pytest_codeexec.errors import HarnessFault, InputError
 from pytest_codeexec.metrics.summary import check_group_by
 from pytest_codeexec.model import Result, Verdict
 from pytest_codeexec.plugin.conclusion import Conclusion
-from pytest_codeexec.plugin.distributed import Dispatcher
 from pytest_codeexec.plugin.header import header_lines, lacking_lines
 from pytest_codeexec.plugin.items import Items
-from pytest_codeexec.plugin.options import check_command_line, junit_path, read_options
+from pytest_codeexec.plugin.options import check_command_line, junit_path, read_options, runs_tests
 from pytest_codeexec.plugin.recorder import Recorder
 from pytest_codeexec.plugin.selection import Selection
 from pytest_codeexec.plugin.signals import Signals
@@ -49,17 +48,14 @@ class Controller:
         check_group_by(options.group_by, labels, "--codeexec-group-by")
         _check_destinations(config, workload)
         self._selection = Selection(config, workload)
-        self._grades = not any(
-            config.getoption(name, False)
-            for name in ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
-        )
-        self._isolation = "no sample is run"
-        if self._grades and any(task.tests for task in workload.tasks()):
-            self._isolation = workload.engine.describe()
+        self._grades = runs_tests(config)
+        self._isolation = (self._grades and workload.isolation()) or "no sample is run"
 
         recorder = Recorder(config, workload)
         plugins: dict[str, object] = {}
         if config.pluginmanager.has_plugin("dsession"):
+            from pytest_codeexec.plugin.distributed import Dispatcher
+
             plugins["workers"] = Dispatcher(config, workload, recorder, lambda: self._exit_codes)
         else:
             plugins["items"] = Items(config, workload)

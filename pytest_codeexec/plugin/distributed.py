@@ -58,6 +58,8 @@ class Dispatcher:
     @pytest.hookimpl(tryfirst=True)
     def pytest_xdist_setupnodes(self, specs: Sequence[Any]) -> None:
         self._exit_codes()  # Grade first, while no worker waits.
+        if self._workload.store:
+            self._workload.store.save()
         if any(map(_is_remote, specs)):
             xdist_patches.join_arguments(self._config, FLAGS | {"--junitxml", "--junit-xml"})
             xdist_patches.outlive_lost_machines(self._config)
@@ -156,8 +158,8 @@ class Worker:
                     "its copy of pytest-codeexec, or of a file with pytest_codeexec_ hooks, "
                     "differs from the controller's"
                 )
-            if any(task.tests for task in workload.tasks()):
-                xdist_patches.worker_output(config)[ISOLATION] = workload.engine.describe()
+            if isolation := workload.isolation():
+                xdist_patches.worker_output(config)[ISOLATION] = isolation
         config.pluginmanager.register(Items(config, workload), "codeexec-items")
         selection = Selection(config, workload)
         if selection.by_outcome:

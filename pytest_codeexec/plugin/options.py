@@ -92,7 +92,14 @@ def check_command_line(config: pytest.Config) -> None:
     _check_config_file(config)
 
 
+def runs_tests(config: pytest.Config) -> bool:
+    """Whether pytest is to run its items, and not only to list or plan them."""
+    listings = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test")
+    return not any(config.getoption(name, False) for name in listings)
+
+
 def junit_path(config: pytest.Config) -> Path | None:
+    """Return the file that --junitxml names, if any."""
     if path := config.getoption("xmlpath", None):
         return absolute(config.invocation_params.dir, os.path.expandvars(path))
     return None

@@ -6,21 +6,26 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from pytest_codeexec import formats
 from pytest_codeexec.engine import Engine
 from pytest_codeexec.errors import InputError
 from pytest_codeexec.extensions import Extensions
 from pytest_codeexec.model import Sample, Task, digest
-from pytest_codeexec.plugin.options import Options
+from pytest_codeexec.plugin.options import Options, runs_tests
 from pytest_codeexec.plugin.startup import absolute
 from pytest_codeexec.reports.text import safe
-from pytest_codeexec.store import DiskStore, MemoryStore, Store
+from pytest_codeexec.store import DiskStore
 from pytest_codeexec.terms import check_judge
+from pytest_codeexec.workers import in_background
 
 
 class Workload:
-    """Raises InputError for bad input. pytest's clean-up closes it."""
+    """Reads the samples and opens the engine. pytest's clean-up closes it.
+
+    Raises InputError for bad input.
+    """
 
     def __init__(
         self,
@@ -37,6 +42,13 @@ class Workload:
         """Where pytest believes the samples to be."""
         plugins = [plugin for _, plugin in config.pluginmanager.list_name_plugin() if plugin]
         self.extensions = Extensions(plugins)
+        self.cache_problem: str | None = None
+        self.store = self._open_store(config) if use_cache else None
+        self.engine = Engine(options.settings, self.extensions, self.store, run_id)
+        config.add_cleanup(self.engine.close)  # Clean-ups run last to first.
+        self._warming = None
+        if options.settings.backend == "local" and runs_tests(config):
+            self._warming = in_background(self.engine.describe)  # While the files are read.
         self.dataset = formats.read(
             options.samples,
             options.tasks,
@@ -54,35 +66,37 @@ class Workload:
         """The samples and tasks that the command line's node ids name."""
         self.named = self._named()
         """The samples that the command line asks for: all, unless it has node ids."""
-
         check_judge(options.settings, self.dataset.samples, "--codeexec-judge")
 
-        store: Store = MemoryStore()
-        self.cache_problem: str | None = None
-        if use_cache and config.pluginmanager.has_plugin("cacheprovider"):
-            try:
-                store = DiskStore(config.cache.mkdir("codeexec"))
-            except (OSError, sqlite3.Error) as error:  # As in pytest, a cache is never needed.
-                self.cache_problem = str(error)
-        config.add_cleanup(store.close)  # Clean-ups run last to first.
-        self.engine = Engine(options.settings, self.extensions, store, run_id)
-        config.add_cleanup(self.engine.close)
+    def isolation(self) -> str | None:
+        """Name the protections in force, if any task has tests. HarnessFault if they cannot be."""
+        if not any(task.tests for task in self.tasks()):
+            return None
+        return self._warming.result() if self._warming else self.engine.describe()
 
     def name(self, node_id: str) -> str:
+        """Return a sample's node id without the file."""
         return node_id.removeprefix(f"{self.file_id}::")
 
     def tasks(self) -> list[Task]:
-        """The tasks of the samples that the command line asks for."""
+        """Return the tasks of the samples that the command line asks for."""
         return list({sample.task.id: sample.task for sample in self.named.values()}.values())
 
     def content_digest(self) -> str:
-        """Equal in two processes only if they read the same samples and tasks."""
-        return digest(
-            [
-                (s.task.id, s.task.digest, s.text, s.continues, s.cut_off, s.model_score)
-                for s in self.dataset.samples
-            ]
-        )
+        """Digest the samples and tasks, to tell whether two processes read the same."""
+        samples = self.dataset.samples
+        return digest([(s.task.id, s.task.digest, replace(s, task=Task(""))) for s in samples])
+
+    def _open_store(self, config: pytest.Config) -> DiskStore | None:
+        if not config.pluginmanager.has_plugin("cacheprovider"):
+            return None
+        try:
+            store = DiskStore(config.cache.mkdir("codeexec"))
+        except (OSError, sqlite3.Error) as error:  # As in pytest, a cache is never needed.
+            self.cache_problem = str(error)
+            return None
+        config.add_cleanup(store.close)
+        return store
 
     def _by_node_id(self) -> dict[str, Sample]:
         printable = cache(lambda task_id: safe(task_id).replace("\n", "\\n"))
@@ -120,7 +134,7 @@ class Workload:
 
 
 def _file_id(config: pytest.Config, path: Path | str) -> str:
-    """Outside rootdir it is the whole path, since --lf finds a file by joining the two."""
+    """Name a file from rootdir or, outside it, in full: --lf finds it by joining the two."""
     if isinstance(path, str):  # An address's password and signature stay out of the reports.
         return re.sub(r"(?<=//)[^/]*@|\?.*", "", path).replace("::", ":")
     inside = path.is_relative_to(config.rootpath)

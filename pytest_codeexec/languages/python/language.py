@@ -112,7 +112,6 @@ class Python:
             allowed=allowed,
             stops_at_failure=program.scoring == "binary" or isinstance(task.tests, Script),
             time_s=program.timeout_s,
-            memory_mb=program.memory_mb,
             recursion_limit=task.rules.recursion_limit,
         )
 

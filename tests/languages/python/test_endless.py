@@ -15,28 +15,31 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
+from grading import verdict
 
 from pytest_codeexec import run_candidate
 from pytest_codeexec.languages.python.inside import endless
 from pytest_codeexec.languages.python.inside.endless.operations import hooks, pure_builtin
 from pytest_codeexec.languages.python.inside.endless.rewriting import compile_turn
-from pytest_codeexec.languages.python.inside.endless.values import Doubt, Meter
+from pytest_codeexec.languages.python.inside.endless.values import Deadline, Doubt
+from pytest_codeexec.model import Targets
 
 INSIDE = Path(endless.__file__).parent.parent
 PYTHONS = [sys.executable, *filter(None, os.environ.get("CODEEXEC_PYTHONS", "").split(os.pathsep))]
 DRIVER = """
-import json, os, resource, signal, sys
+import json, os, signal, sys
 sys.path.insert(0, sys.argv[1])
 import endless
 
-def run(source, limit=0.03, memory=4 << 30, timer=False):
+def run(source, limit=0.03, timer=False):
     def finish(outcome):
         os.write(1, json.dumps(outcome).encode() + b"\\n")
         os._exit(0)
 
+    watcher = endless.Watcher(source, "<sample>", 3, lambda proof: finish(proof.detail))
+
     def look(frame=None):
-        endless.watch(frame or sys._getframe(1), source, "<sample>",
-                      lambda line, detail: finish(detail), seconds=3, memory_bytes=memory)
+        watcher.look(frame or sys._getframe(1))
 
     def on_timer(_, frame):
         nonlocal limit
@@ -47,7 +50,6 @@ def run(source, limit=0.03, memory=4 << 30, timer=False):
         if timer:
             look(frame)
 
-    resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
     signal.signal(signal.SIGVTALRM, on_timer)
     signal.setitimer(signal.ITIMER_VIRTUAL, 0.03)
     namespace = {"look": look}
@@ -171,10 +173,6 @@ DOUBTFUL = [
     ("a = []; b = a", f"len(b) < {LATE}", "a += [0]"),
     ("a = [0]; b = [a]", f"b[0][0] < {LATE}", "a[0] += 1"),
     ("a = [0] * 10**7", "True", "a.pop()"),
-    ("out = []", "True", "out.append(turn)"),
-    ("out = []", "True", "out.append('x' * 200 + str(1))"),
-    ("out = []", "True", "row = []\nout.append(row)\nrow += [0] * 20"),
-    ("s = ''", "True", "s += 'x' * 200"),
     ("x = None", "True", "x = [x]"),
     ("x = None", "True", "x = lambda x=x: x"),
     ("d = {}", "True", "d[turn] = 0"),
@@ -216,12 +214,13 @@ def test_a_generator_runs_on(run):
     assert run([source], limit=0.06) == ["runs on"]
 
 
-def test_growth_is_held_against_the_memory_that_is_left(run):
-    growing = ("k > 0", "out.append(k % 2)\nk = (k + 1) // 2")
-    plain, crowded = (sample(f"k = 1; out = []{s}", *growing) for s in ("", "; b = bytes(3 << 30)"))
-    assert proved(*run([plain], limit=1))
-    assert run([plain], memory=512 << 20, limit=0.06) == ["runs on"]
-    assert run([crowded], limit=0.06) == ["runs on"]
+@pytest.mark.parametrize(
+    ("item", "reason"),
+    [("sum(range(300)) % 2", "never_ends"), ("[0] * 1000", "memory"), ("'x' * k * 999", "memory")],
+)
+def test_a_loop_that_piles_up_items_is_endless_only_if_memory_outlasts_time(item, reason):
+    code = f"def f(k):\n    out = [0] * 2000\n    while k:\n        out.append({item})\n"
+    assert verdict(code, Targets(("f(1)",)), {"memory_mb": 512}, timeout_s=10).reason == reason
 
 
 @pytest.mark.parametrize(
@@ -234,7 +233,7 @@ def test_the_copy_refuses_huge_work(huge):
     tracemalloc.start()
     try:
         with pytest.raises(Doubt):
-            exec(compile_turn(loop), {"n": 12, **calls, **hooks(Meter(60))})
+            exec(compile_turn(loop), {"n": 12, **calls, **hooks(Deadline(60))})
         assert tracemalloc.get_traced_memory()[1] < 1 << 20
     finally:
         tracemalloc.stop()

@@ -77,7 +77,7 @@ class _SampleSide(Crossing):
 def serve(request: Request, channel: Channel) -> NoReturn:
     """Be the sample's side: load it, and answer calls until the tests have gone."""
     part = SamplePart(*marshal.loads(request.work))
-    sample.watch_loops(request, channel)
+    sample.watch_loops(request, channel.leave_endless)
     sample.load(request, channel)
     exec(part.imports, sample.names)
     side = _SampleSide(1, {name: sample.names.get(name) for name in part.classes})

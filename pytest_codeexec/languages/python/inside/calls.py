@@ -24,7 +24,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
 def run_calls(request: Request, channel: Channel) -> NoReturn:
     """Call the entry point with each of the task's inputs."""
     entry_point, notation, inputs = request.work
-    sample.watch_loops(request, channel)
+    sample.watch_loops(request, channel.leave_endless)
     sample.load(request, channel)
     try:
         function = _find(entry_point)
@@ -37,7 +37,7 @@ def run_calls(request: Request, channel: Channel) -> NoReturn:
 def run_literals(request: Request, channel: Channel) -> NoReturn:
     """Make the calls that were taken out of the tests."""
     part = SamplePart(*marshal.loads(request.work))
-    sample.watch_loops(request, channel)
+    sample.watch_loops(request, channel.leave_endless)
     sample.load(request, channel)
     exec(part.imports, sample.names)
     _report(request, channel, partial(_evaluate, {}), part.calls)

@@ -8,6 +8,8 @@ from pytest_codeexec.judging import records
 from pytest_codeexec.judging.values import dumps
 from pytest_codeexec.sandbox.inside.wire import LAP
 
+from .endless.proof import Proof
+
 
 class Channel:
     def __init__(self, fd: int, key: str, farewell: bytes) -> None:
@@ -45,6 +47,9 @@ class Channel:
             self.note(*record)
         self.flush(self._farewell)
         _exit(0)
+
+    def leave_endless(self, proof: Proof) -> NoReturn:
+        self.leave("stop", "never_ends", proof.detail, proof.line)
 
 
 def flush_output(*files: Any) -> None:

@@ -14,7 +14,7 @@ from typing import IO, Any, NoReturn
 
 from pytest_codeexec.judging.showing import describe
 
-from . import adjust, endless, sample, seeding
+from . import adjust, sample, seeding
 from .channel import Channel, flush_output
 from .errors import fail_test, line_in, stop_loading, trouble
 from .protocol import SAMPLE_FILE, Request
@@ -56,7 +56,7 @@ def note_thread_errors(threading: ModuleType) -> None:
 def run_main(request: Request, channel: Channel) -> NoReturn:
     """Do as `python solution.py` would, but for the slow parts of its shutdown."""
     parts = sample.compile_sample(request, channel)
-    sample.watch_loops(request, channel)
+    sample.watch_loops(request, channel.leave_endless)
     error = _execute(parts, sample.module, request, shut_down)
     if isinstance(error, ModuleNotFoundError):
         stop_loading(channel, error)
@@ -78,7 +78,7 @@ def run_batch(request: Request, channel: Channel) -> NoReturn:
     baseline = _Baseline(parts, request.header + "\n" + request.source)
     forks = request.mode == "forked" or not baseline.is_shareable
     if not forks:
-        sample.watch_loops(request, channel)
+        sample.watch_loops(request, channel.leave_endless)
     source, output = _unnamed_file(), _unnamed_file()
     files = os.listdir()
     gc.freeze()  # Each run ends with a collection, which should see only that run's objects.
@@ -112,8 +112,7 @@ def _run_forked(parts: list[CodeType], request: Request, output: int) -> int:
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     try:
         seeding.reseed_in_forks()
-        limits = request.time_s, request.memory_mb * 2**20
-        endless.arm(request.source, SAMPLE_FILE, lambda *_: os._exit(UNCLEAR), *limits)
+        sample.watch_loops(request, lambda _: os._exit(UNCLEAR))
         ending = _ending(_execute(parts, sample.module, request, shut_down), output)
         if not _has_children():  # They could reach into the next input's run.
             os._exit(ending)

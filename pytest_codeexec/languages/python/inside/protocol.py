@@ -27,7 +27,6 @@ class Request(NamedTuple):
     """The entries that are lifted from the denylist."""
     stops_at_failure: bool = False
     time_s: float = 0.0
-    memory_mb: int = 0
     recursion_limit: int | None = None
 
 

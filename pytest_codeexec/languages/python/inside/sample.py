@@ -3,6 +3,7 @@
 import builtins
 import linecache
 import sys
+from collections.abc import Callable
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -10,6 +11,7 @@ from pytest_codeexec.judging.showing import describe
 
 from . import adjust, endless
 from .channel import Channel
+from .endless.proof import Proof
 from .errors import stop_loading
 from .protocol import MODULE_NAME, MODULE_NAMES, SAMPLE_FILE, TASK_FILE, Request
 
@@ -58,13 +60,10 @@ def load(request: Request, channel: Channel) -> None:
         stop_loading(channel, error)
 
 
-def watch_loops(request: Request, channel: Channel) -> None:
-    """End the job as soon as a loop is proved endless. Tests in the process could end it too."""
-
-    def report(line: int, detail: str) -> None:
-        channel.leave("stop", "never_ends", detail, line)
-
-    endless.arm(request.source, SAMPLE_FILE, report, request.time_s, request.memory_mb * 2**20)
+def watch_loops(request: Request, report: Callable[[Proof], object]) -> None:
+    """Have `report` called as soon as a loop of the sample is proved endless."""
+    if endless.may_prove(request.source):
+        endless.Watcher(request.source, SAMPLE_FILE, request.time_s, report).start()
 
 
 def show_source(source: str) -> None:

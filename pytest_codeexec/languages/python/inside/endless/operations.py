@@ -1,14 +1,22 @@
 """All that the copy of a loop may call: what is pure, and cheap on values of modest size."""
 
-from __future__ import annotations
-
 import operator
 import sys
 from collections.abc import Callable, Iterator
 from types import BuiltinFunctionType
 from typing import Any
 
-from .values import MOST_BITS, MOST_ITEMS, Counter, Foreign, Meter, Pile, doubt, is_modest, require
+from .values import (
+    MOST_BITS,
+    MOST_ITEMS,
+    Counter,
+    Deadline,
+    Foreign,
+    Pile,
+    doubt,
+    is_modest,
+    require,
+)
 
 _SEQUENCES = (str, list, tuple)
 _HEAP_TYPE = 1 << 9  # A class statement made it, whatever module it names.
@@ -27,11 +35,11 @@ _BUILTINS = (
 _PURE = {"builtins": _BUILTINS, "math": "ceil fabs floor gcd isqrt log log10 log2 pow sqrt"}
 
 
-def hooks(meter: Meter) -> dict[str, Any]:
-    """What rewritten code calls, under names that no source can spell."""
+def hooks(deadline: Deadline) -> dict[str, Any]:
+    """Return what rewritten code calls, under names that no source can spell."""
 
     def each(items: Any) -> Iterator[Any]:
-        return map(meter.step, items)
+        return map(deadline.step, items)
 
     return {
         "__builtins__": {},
@@ -41,12 +49,12 @@ def hooks(meter: Meter) -> dict[str, Any]:
         ".method": _method,
         ".operate": _operate,
         ".slice": slice,
-        ".step": meter.step,
+        ".step": deadline.step,
     }
 
 
 def pure_builtin(value: Any) -> Callable[..., Any] | None:
-    """What to call in place of `value`, if that is a pure built-in. Its variable's name is moot."""
+    """Return what to call in place of `value`, if that is a pure built-in."""
     is_builtin = type(value) is BuiltinFunctionType or (
         type(value) is type and not value.__flags__ & _HEAP_TYPE
     )

@@ -6,41 +6,52 @@ on stand-ins for round n. If it gets through, and leaves the guess for round n +
 round. Only that run carries the proof: a bad guess merely fails it.
 """
 
-from __future__ import annotations
-
 import ast
-import mmap
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from .replica import Replica, State
-from .values import Counter, Foreign, Meter, Pile, SomeFloat, SomeInt, counter, line_of, require
+from .values import (
+    Counter,
+    Deadline,
+    Doubt,
+    Foreign,
+    Pile,
+    SomeFloat,
+    SomeInt,
+    counter,
+    line_of,
+    require,
+)
 
 LONGEST_ROUND = 32
-# A step is a turn, a call, a comparison or an operation on variables: some ten cycles at 5 GHz.
-FASTEST_STEP_S = 2e-9
 
 
-def prove(
-    frame: FrameType, loop: ast.While, tree: ast.Module, meter: Meter, seconds: float, memory: int
-) -> str | None:
-    """Why `loop` never ends, given `frame` at its top. Returns None or raises without a proof."""
-    replica = Replica(frame, loop, tree, meter)
+class Proof(NamedTuple):
+    line: int
+    detail: str
+    piles_up: bool
+    """Whether the loop may use ever more memory."""
+
+
+def prove(frame: FrameType, loop: ast.While, tree: ast.Module, deadline: Deadline) -> Proof:
+    """Prove that `loop` never ends, given `frame` at its top. Any exception is a doubt."""
+    replica = Replica(frame, loop, tree, deadline)
     states = [replica.start]
-    variables = State(replica.start.variables, meter).variables
+    variables = State(replica.start.variables).variables
     for turns in range(1, LONGEST_ROUND + 1):
         variables = replica.run(variables, 1)
-        states.append(State(variables, meter))
+        states.append(State(variables))
         if states[-1].shape != replica.start.shape:
             continue
         guess = list(map(_guess, replica.start.numbers, states[-1].numbers))
         try:
-            guessed, bytes_per_step = _induce(replica, guess, turns, meter)
+            guessed = _induce(replica, guess, turns)
         except Exception:  # noqa: BLE001  A longer round may still do.
             continue
-        _require_room(int(bytes_per_step * seconds / FASTEST_STEP_S), memory)
-        return _explain(loop, replica.assigned, guessed, states)
-    return None
+        detail = _explain(loop, replica.assigned, guessed, states)
+        return Proof(loop.lineno, detail, replica.start.has_pile)
+    raise Doubt
 
 
 def _guess(first: Any, second: Any) -> Any:
@@ -65,32 +76,21 @@ def _follows(before: Any, after: Any) -> bool:
     return line_of(after) == (start + stride, stride)
 
 
-def _induce(
-    replica: Replica, guess: list[Any], turns: int, meter: Meter
-) -> tuple[dict[str, Any], float]:
-    """The guess that holds, as variables, and the bytes piled up per step. Raises if none does."""
+def _induce(replica: Replica, guess: list[Any], turns: int) -> dict[str, Any]:
+    """Return the guess that holds, as variables. Raises if none does."""
 
     def guessed() -> dict[str, Any]:
         numbers = iter(guess)
-        return State(replica.start.variables, meter, lambda _: next(numbers)).variables
+        return State(replica.start.variables, lambda _: next(numbers)).variables
 
     while True:
-        meter.steps = meter.piled_bytes = 0
-        after = State(replica.run(guessed(), turns), meter)
+        after = State(replica.run(guessed(), turns))
         require(after.shape == replica.start.shape)
         held = list(map(_follows, guess, after.numbers))
         if all(held):
-            return guessed(), meter.piled_bytes / meter.steps
+            return guessed()
         # A sum of counters, say, is no counter. It may be anything if the loop never looks at it.
         guess = [old if ok else _any_like(old) for old, ok in zip(guess, held, strict=True)]
-
-
-def _require_room(growth: int, memory: int) -> None:
-    """A loop that could run out of memory before it runs out of time is not a timeout."""
-    if growth:
-        require(growth < memory * 3 / 4)
-        # Untouched pages cost nothing, and the kernel refuses them if too much is in use already.
-        mmap.mmap(-1, growth, flags=mmap.MAP_PRIVATE).close()
 
 
 def _explain(

@@ -1,7 +1,5 @@
 """A copy of a loop, with the variables and functions that it uses, that runs on its own."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable, Iterator
 from types import CodeType, FrameType, FunctionType
@@ -9,7 +7,7 @@ from typing import Any
 
 from .operations import hooks, pure_builtin
 from .rewriting import compile_function, compile_turn
-from .values import Foreign, Meter, Pile, SomeFloat, SomeInt, is_modest, require
+from .values import Deadline, Foreign, Pile, SomeFloat, SomeInt, is_modest, require
 
 FUNCTION = 0x1  # CO_OPTIMIZED: a function's code, not a module's or a class's.
 _UNBOUND = object()
@@ -24,12 +22,12 @@ class State:
     """
 
     def __init__(
-        self, variables: dict[str, Any], meter: Meter, change: Callable[[Any], Any] | None = None
+        self, variables: dict[str, Any], change: Callable[[Any], Any] | None = None
     ) -> None:
-        meter.check_time()
         self.shape: list[object] = [sorted(variables)]
         self.numbers: list[Any] = []
-        self._meter, self._change = meter, change
+        self.has_pile = False
+        self._change = change
         self._copied: dict[int, tuple[int, Any]] = {}
         self.variables = {name: self._copy(variables[name]) for name in sorted(variables)}
 
@@ -61,10 +59,11 @@ class State:
         return self.numbers[-1]
 
     def _pile(self, value: Any) -> Pile:
-        is_pile = type(value) is Pile
-        kind, length = (value.kind, value.length) if is_pile else (type(value), len(value))
-        self.shape.append((Pile, kind))
-        return Pile(kind, self._number(int, length), self._meter)
+        if type(value) is not Pile:
+            value = Pile(type(value), len(value))
+        self.has_pile = True
+        self.shape.append((Pile, value.kind))
+        return Pile(value.kind, self._number(int, value.length))
 
     def _mutable(self, value: Any) -> Any:
         if id(value) in self._copied:
@@ -87,8 +86,10 @@ class State:
 class Replica:
     """The loop and the functions it calls share one namespace, where each name has one meaning."""
 
-    def __init__(self, frame: FrameType, loop: ast.While, tree: ast.Module, meter: Meter) -> None:
-        self._tree, self._filename, self._meter = tree, frame.f_code.co_filename, meter
+    def __init__(
+        self, frame: FrameType, loop: ast.While, tree: ast.Module, deadline: Deadline
+    ) -> None:
+        self._tree, self._filename, self._deadline = tree, frame.f_code.co_filename, deadline
         self._turn = compile_turn(loop)
         self._namespace: dict[str, Any] = {}
         self._originals: dict[str, Any] = {}
@@ -104,13 +105,14 @@ class Replica:
                 self._bind(name, values.get(name, _UNBOUND))
             else:
                 self._bind(name, _global(name, frame.f_globals, frame.f_builtins))
-        self.start = State(self._variables, meter)
+        self.start = State(self._variables)
 
     def run(self, variables: dict[str, Any], turns: int) -> dict[str, Any]:
-        """The variables after some turns. Raises if the loop ends, or does anything doubtful."""
+        """Return the variables after some turns. Raises if the loop ends, or at any doubt."""
+        self._deadline.check()
         namespace = self._namespace
         namespace.clear()
-        namespace.update(variables | hooks(self._meter))
+        namespace.update(variables | hooks(self._deadline))
         for _ in range(turns):
             exec(self._turn, namespace)
             require(namespace.pop(".goes_on", False))
@@ -126,8 +128,8 @@ class Replica:
             self._variables[name] = Foreign(value, call) if call else value
 
     def _twin(self, function: Any) -> FunctionType | None:
-        """The rewritten copy of one of the sample's plain functions."""
-        self._meter.check_time()
+        """Make the rewritten copy of one of the sample's plain functions."""
+        self._deadline.check()
         code, defaults = function.__code__, function.__defaults__
         node = self._definition(code)
         if node is None or code.co_flags & _PAUSING or code.co_kwonlyargcount:

@@ -1,9 +1,7 @@
-"""Compile a loop or a function so that it counts its steps and works only through `operations`.
+"""Compiles a loop or a function so that it keeps a deadline and works only through `operations`.
 
 Syntax that is not listed here becomes a doubt, raised only if the copy comes to run it.
 """
-
-from __future__ import annotations
 
 import ast
 from types import CodeType
@@ -32,7 +30,7 @@ _PLAIN = (ast.Pass, *_PLAIN_STATEMENTS, *_PLAIN_EXPRESSIONS, *_DISPLAYS)
 
 
 def compile_turn(loop: ast.While) -> CodeType:
-    """One turn of `loop` as module code. It sets `.goes_on` unless the turn ended the loop."""
+    """Compile one turn of `loop` as module code, which sets `.goes_on` unless the loop ends."""
     module = ast.parse("for _ in (0,):\n  if not _: break\nelse: _ = True")
     once: Any = module.body[0]
     once.target.id, once.orelse[0].targets[0].id = ".once", ".goes_on"
@@ -42,7 +40,7 @@ def compile_turn(loop: ast.While) -> CodeType:
 
 
 def compile_function(function: ast.FunctionDef) -> CodeType:
-    """The code of `function`, which looks up every name from outside it as a global."""
+    """Compile `function` so that it looks up every name from outside it as a global."""
     module = ast.parse("def _(): pass")
     twin: Any = module.body[0]
     twin.args = _rewrite(function.args, in_function=True)
@@ -69,7 +67,7 @@ def _assign(name: str, value: ast.expr) -> ast.Assign:
 
 
 def _rewrite(node: Any, *, in_function: bool) -> Any:
-    """A rewritten copy of a node, or of a list of them, without positions."""
+    """Return a rewritten copy of a node, or of a list of them, without positions."""
 
     def new(child: Any) -> Any:
         return _rewrite(child, in_function=in_function)
@@ -93,10 +91,7 @@ def _rewrite(node: Any, *, in_function: bool) -> Any:
         case ast.For(iter=items) | ast.comprehension(iter=items):
             return copy(iter=_call(".each", new(items)))
         case ast.BinOp(left=left, op=op, right=right):
-            result = _operate(op, new(left), new(right), in_place=False)
-            # The compiler folds constants, and a step must stand for time that the sample spends.
-            has_variable = any(isinstance(part, ast.Name) for part in ast.walk(node))
-            return _call(".step", result) if has_variable else result
+            return _call(".step", _operate(op, new(left), new(right), in_place=False))
         case ast.AugAssign(target=ast.Name(id=name), op=op, value=value):
             result = _operate(op, new(ast.Name(name, ast.Load())), new(value), in_place=True)
             return _assign(name, _call(".step", result))

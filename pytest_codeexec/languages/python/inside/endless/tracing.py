@@ -1,6 +1,4 @@
-"""Follow the sample for a few lines, to catch it at the top of each loop that it is in."""
-
-from __future__ import annotations
+"""Follows the sample for a few lines, to catch it at the top of each loop that it is in."""
 
 import _thread
 import ast
@@ -13,9 +11,9 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
-from .proof import prove
+from .proof import Proof, prove
 from .replica import FUNCTION
-from .values import Meter
+from .values import Deadline
 
 MOST_FRAMES = 16
 MOST_LOOPS = 4
@@ -25,9 +23,8 @@ PROOF_SECONDS = 0.01
 _MEDDLING = "__del__ audithook builtins ctypes faulthandler fork locals rlimit vars() weakref"
 
 
-def start(
-    frame: FrameType, source: str, report: Callable[[int, str], object], seconds: float, memory: int
-) -> None:
+def start(frame: FrameType, source: str, report: Callable[[Proof], object]) -> None:
+    """Trace the frame and its callers, and `report` the proof of any of their loops."""
     if sys.gettrace() or sys.getprofile() or not _is_alone():
         return
     if any(word in source for word in _MEDDLING.split()):
@@ -50,11 +47,11 @@ def start(
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("error")  # In the sample, a warning would be output.
-                detail = prove(caller, loop, tree, Meter(PROOF_SECONDS), seconds, memory)
+                proof = prove(caller, loop, tree, Deadline(PROOF_SECONDS))
         except Exception:  # noqa: BLE001  Whatever the copy raises is a doubt.
             return
-        if detail and _is_alone():
-            report(loop.lineno, detail)
+        if _is_alone():
+            report(proof)
 
     if waiting:
         sys.settrace(_Tracer(frames, waiting[:MOST_LOOPS], attempt))

@@ -7,14 +7,12 @@ round, or raises. Any exception is a doubt, so an operation that is left out is 
 from __future__ import annotations
 
 import operator
-import sys
 import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 MOST_ITEMS = 1000
 MOST_BITS = 2000
-SLOT_BYTES = 9  # A pointer, and the eighth that a growing list keeps spare.
 
 
 class Doubt(Exception):
@@ -30,20 +28,21 @@ def require(condition: object) -> None:
         raise Doubt
 
 
-class Meter:
-    """Counts the steps that a copy takes and the bytes that it piles up, and bounds its time."""
+class Deadline:
+    """Bounds the processor time that a copy of a loop may take."""
 
     def __init__(self, seconds: float) -> None:
-        self.steps = self.piled_bytes = 0
-        self._deadline = time.thread_time() + seconds
+        self._steps = 0
+        self._end = time.thread_time() + seconds
 
-    def check_time(self) -> None:
-        require(time.thread_time() < self._deadline)
+    def check(self) -> None:
+        require(time.thread_time() < self._end)
 
     def step(self, result: Any = None) -> Any:
-        self.steps += 1
-        if not self.steps % 16:
-            self.check_time()
+        """Pass on the result of one step of the copy, if that may go on."""
+        self._steps += 1
+        if not self._steps % 16:
+            self.check()
         require(is_modest(result))
         return result
 
@@ -188,18 +187,15 @@ def line_of(number: Any) -> tuple[int, int]:
 class Pile(StandIn):
     """A long list or string, of which only the length is known. It can be added to, not read."""
 
-    def __init__(self, kind: type, length: Any, meter: Meter) -> None:
-        self.kind, self.length, self._meter = kind, length, meter
+    def __init__(self, kind: type, length: Any) -> None:
+        self.kind, self.length = kind, length
 
     def __bool__(self) -> bool:  # type: ignore[override]
         return bool(self.length)
 
     def __add__(self, items: Any) -> Pile:
         require(type(items) is self.kind)
-        self._meter.piled_bytes += SLOT_BYTES * len(items)
-        if self.kind is list:
-            self._meter.piled_bytes += sum(map(_bytes_of, items))
-        return Pile(self.kind, self.length + len(items), self._meter)
+        return Pile(self.kind, self.length + len(items))
 
     def __radd__(self, items: Any) -> Pile:
         require(self.kind is str)  # `short_list += pile` comes here too, and must work in place.
@@ -221,13 +217,3 @@ class Pile(StandIn):
         start, stride = line_of(index)
         require(abs(start) < 2**60 and abs(stride) < 2**20)  # An index of 64 bits raises.
         self.append(item)
-
-
-def _bytes_of(item: Any) -> int:
-    """At most how much memory an item keeps. Mutable ones could grow later, unseen."""
-    if item is None or (type(item) in (bool, int) and -5 <= item <= 256):
-        return 0  # The interpreter shares these.
-    if type(item) is Counter:
-        return _bytes_of((abs(item.start) + abs(item.stride)) << 40)
-    require(type(item) in (int, float, str, tuple))
-    return sys.getsizeof(item) + 16 + (sum(map(_bytes_of, item)) if type(item) is tuple else 0)

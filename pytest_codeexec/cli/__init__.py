@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from pytest_codeexec.cli import check, generate, languages, saved, table
+from pytest_codeexec.cli import check, generate, languages, saved
 from pytest_codeexec.errors import HarnessFault, InputError
 from pytest_codeexec.reports.text import one_line
 from pytest_codeexec.version import __version__
@@ -20,7 +20,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     saved.add_commands(commands)
-    table.add_commands(commands)
     check.add_commands(commands)
     languages.add_commands(commands)
     generate.add_commands(commands)

@@ -1,21 +1,23 @@
-"""Pairs a run with an earlier one, task by task."""
+"""Pairs a run with an earlier one, task by task, and says whether it got worse."""
 
-from collections.abc import Collection, Mapping, Sequence
-from operator import attrgetter
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from pytest_codeexec.metrics.figures import BASE, SCALES, passed_base
-from pytest_codeexec.metrics.run import LIMITS, SURROUNDINGS, Saved, by_task, differences
+from pytest_codeexec.metrics.figures import BASE, figure, sample_scores
+from pytest_codeexec.metrics.losses import Shift, find_losses, find_shifts
+from pytest_codeexec.metrics.run import Saved, mismatches
 from pytest_codeexec.metrics.statistics import EPSILON, Pair, chance_of_drop, mean
-from pytest_codeexec.metrics.words import counted, listed
+from pytest_codeexec.metrics.words import counted
 from pytest_codeexec.model import Result
 
-ByTask = Mapping[str, Sequence[Result]]
+LEVEL = 0.05
+"""The share of false alarms."""
 
 
 class Change(Struct, frozen=True):
+    """A task's figure in the two runs."""
+
     task_id: str
     before: float
     after: float
@@ -35,8 +37,59 @@ class Comparison(Struct, frozen=True):
     better: list[Change]
 
 
+class Check(Struct, frozen=True):
+    """One condition of a gate, and its outcome in words."""
+
+    holds: bool
+    says: str
+
+
+class Gate(Struct, frozen=True):
+    """Whether a build is green, and how the run compares with its baseline if it has one."""
+
+    holds: bool
+    checks: list[Check]
+    baseline: str = ""
+    """The path of the baseline's report."""
+    comparisons: list[Comparison] = []
+    shifts: list[Shift] = []
+    """Where the points went before and after, on the tasks that both runs have."""
+    notes: list[str] = []
+    """How the baseline differs from this run."""
+
+
+def against_baseline(now: Saved, earlier: Saved) -> Gate:
+    """Return the gate that holds unless `now` is worse by more than noise."""
+    if earlier.flaws:
+        return _failed(f"the baseline cannot be used: {earlier.flaws[0]}")
+    earlier = earlier.with_ids_of([now])
+    shared = [task_id for task_id in now.tasks if task_id in earlier.tasks]
+    if not shared:
+        return _failed("the baseline has no task in common")
+    old, new = ([saved.tasks[task_id] for task_id in shared] for saved in (earlier, now))
+    judged = [task_id for task_id in shared if sample_scores(earlier.tasks[task_id], "final_score")]
+    if any(result.final_score is None for task_id in judged for result in now.tasks[task_id]):
+        return _failed("the baseline has final scores that this run lacks")
+
+    metrics = metrics_of([r for results in old + new for r in results]) if judged else ["pass@1"]
+    level = LEVEL / len(metrics)
+    checks, comparisons = [], []
+    for metric in metrics:
+        pairs = pair(earlier, now, shared, metric)
+        comparisons.append(_compare(pairs, metric))
+        checks.append(_check_drop(comparisons[-1], list(pairs.values()), level))
+
+    shifts = find_shifts(find_losses(earlier.run, old), find_losses(now.run, new))
+    notes = [f"The baseline {how}." for how in mismatches(earlier, now)]
+    old_base, new_base = (figure(tasks, f"{BASE}pass@1").value for tasks in (old, new))
+    if old_base is not None and new_base is not None:
+        notes.insert(0, f"On the base tests alone: {old_base:.3f} -> {new_base:.3f}.")
+    holds = all(check.holds for check in checks)
+    return Gate(holds, checks, earlier.name, comparisons, shifts, notes)
+
+
 def metrics_of(results: Sequence[Result]) -> list[str]:
-    """What these results are compared on."""
+    """Choose what these results are compared on."""
     judged = [result for result in results if result.final_score is not None]
     if not judged:
         return ["pass@1"]
@@ -46,38 +99,20 @@ def metrics_of(results: Sequence[Result]) -> list[str]:
     return ["pass@1", "final_score"]
 
 
-def can_pair(metric: str) -> bool:
-    """Whether each sample has a score, as the paired test needs. In pass@2 and up it has none."""
-    return metric in SCALES or metric.endswith("@1")
-
-
-def with_current_ids(saved: Saved, known: Collection[str]) -> Saved:
-    """Rename the tasks that release 0.1.0 called `2` to `Mbpp/2`, where `known` has them so.
-
-    Plain MBPP has such numbers too, so the report alone does not say which of the two it is.
-    """
-    if saved.run.version != "0.1.0":
-        return saved
-
-    def current(task_id: str) -> str:
-        prefixed = f"Mbpp/{task_id}"
-        return prefixed if prefixed in known else task_id
-
-    broken = {current(task_id): why for task_id, why in saved.run.broken.items()}
-    results = [replace(result, task_id=current(result.task_id)) for result in saved.results]
-    return Saved(replace(saved.run, broken=broken), results, saved.name)
-
-
-def pair(before: ByTask, after: ByTask, metric: str) -> dict[str, Pair]:
+def pair(before: Saved, after: Saved, task_ids: Collection[str], metric: str) -> dict[str, Pair]:
+    """Gather the samples' scores in both runs, for those of the tasks that have any."""
     pairs = {
-        task_id: (_scores(before[task_id], metric), _scores(results, metric))
-        for task_id, results in after.items()
-        if task_id in before
+        t: (sample_scores(before.tasks[t], metric), sample_scores(after.tasks[t], metric))
+        for t in task_ids
     }
     return {task_id: scores for task_id, scores in pairs.items() if all(scores)}
 
 
-def compare(pairs: Mapping[str, Pair], metric: str) -> Comparison:
+def _failed(why: str) -> Gate:
+    return Gate(False, [Check(False, why)])
+
+
+def _compare(pairs: dict[str, Pair], metric: str) -> Comparison:
     changes = [Change(task_id, mean(a), mean(b)) for task_id, (a, b) in pairs.items()]
     changes.sort(key=lambda change: -round(abs(change.after - change.before), 9))
     return Comparison(
@@ -91,47 +126,16 @@ def compare(pairs: Mapping[str, Pair], metric: str) -> Comparison:
     )
 
 
-def could_show_drop(pairs: Mapping[str, Pair], level: float) -> bool:
-    """Whether there are enough tasks and samples for even a total collapse to be significant."""
-    enough = list(pairs.values())[:10]
-    return chance_of_drop([([1] * len(a), [0] * len(b)) for a, b in enough]) <= level
-
-
-def mismatches(other: Saved, own: Saved) -> list[str]:
-    """How `other` differs in its tasks and limits, each as a sentence less its subject."""
-    theirs, ours = by_task(other.results), by_task(own.results)
-    found = []
-    if extra := [task_id for task_id in theirs if task_id not in ours]:
-        found.append(f"has {counted(len(extra), 'other task')}: {listed(extra)}")
-    if lacking := [task_id for task_id in ours if task_id not in theirs]:
-        found.append(f"lacks {counted(len(lacking), 'task')}: {listed(lacking)}")
-    changed = changed_tasks(theirs, ours)
-    if other.run.version != own.run.version:
-        found.append(f"was graded by version {other.run.version}, not {own.run.version}")
-        # A release can change every digest. Only the names are left to compare then.
-        if len(changed) == len(ours) - len(lacking):
-            changed = []
-            if other.run.benchmark != own.run.benchmark:
-                found.append(f"took its tasks from {other.run.benchmark}, not {own.run.benchmark}")
-    if changed:
-        some = counted(len(changed), "task")
-        found.append(f"used different tests, prompts or limits in {some}: {listed(changed)}")
-    if settings := differences(other.run.settings, own.run.settings, LIMITS | SURROUNDINGS):
-        found.append(f"used different limits or settings: {'; '.join(settings)}")
-    return found
-
-
-def changed_tasks(one: ByTask, other: ByTask) -> list[str]:
-    """The ids that stand for different tasks in the two runs."""
-    return [
-        task_id
-        for task_id, results in other.items()
-        if task_id in one and one[task_id][0].task_digest != results[0].task_digest
-    ]
-
-
-def _scores(results: Sequence[Result], metric: str) -> list[float]:
-    if metric.startswith(BASE):
-        return [passed_base(result) for result in results]
-    scores = map(attrgetter("passed" if metric == "pass@1" else metric), results)
-    return [score for score in scores if score is not None]
+def _check_drop(comparison: Comparison, pairs: list[Pair], level: float) -> Check:
+    # Ten tasks are always enough. With fewer, even a total collapse may look like noise.
+    collapse = [([1] * len(before), [0] * len(after)) for before, after in pairs]
+    if len(pairs) < 10 and chance_of_drop(collapse) > level:
+        shared = counted(len(pairs), "task")
+        return Check(False, f"{shared} in common with the baseline: too few to test")
+    change = f"{comparison.metric} {comparison.before:.3f} -> {comparison.after:.3f}"
+    if comparison.after >= comparison.before - EPSILON:
+        return Check(True, f"{change}, no drop from the baseline")
+    holds = comparison.p_value > level
+    verdict = "within noise of the baseline" if holds else "worse than the baseline"
+    limit = "" if level == LEVEL else f", limit {level:g}"
+    return Check(holds, f"{change}, {verdict} (p = {comparison.p_value:.2g}{limit})")

@@ -1,23 +1,28 @@
 """The figures that score a set of tasks. Each task weighs the same, however many samples it has."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from operator import attrgetter
 
 from msgspec import Struct
 
 from pytest_codeexec.metrics.estimator import pass_at_k
 from pytest_codeexec.metrics.statistics import interval, mean
-from pytest_codeexec.metrics.words import counted, part_of
+from pytest_codeexec.metrics.words import part_of
 from pytest_codeexec.model import Result
 
 FORMAT_SCORES = ("syntax_score", "model_score", "final_score")
-# The top of each mean score's scale, by the name that a result and a gate give it.
 SCALES = {"score": 1} | dict.fromkeys(FORMAT_SCORES, 10)
-BASE = "base_"
-"""In front of `pass@K`, it asks for the base tests alone."""
+"""The top of each mean score's scale, by the name that a result and a gate give it."""
+BASE, AS_GIVEN = "base_", "as_given_"
+"""In front of `pass@K`, they ask for the base tests alone and for the untouched text."""
+_PASSES: dict[str, Callable[[Result], bool]] = {
+    "pass": attrgetter("passed"),
+    f"{BASE}pass": lambda r: r.passed or bool(r.passed_base),
+    f"{AS_GIVEN}pass": lambda r: r.passed if r.passed_as_given is None else r.passed_as_given,
+}
 
-Tasks = Sequence[Sequence[Result]]
+Tasks = Collection[Sequence[Result]]
 """The results of each task."""
 
 
@@ -29,54 +34,49 @@ class Figure(Struct, frozen=True, omit_defaults=True):
     why_not: str = ""
 
 
-def tally(
-    tasks: Tasks, passed: Callable[[Result], bool] = attrgetter("passed")
-) -> list[tuple[int, int]]:
-    """Each task's n and c."""
-    return [(len(results), sum(map(passed, results))) for results in tasks]
+def figure(tasks: Tasks, metric: str, flaws: Sequence[str] = ()) -> Figure:
+    """Work out a kind of `pass@K`, or one of `SCALES`. A run with flaws has no figure."""
+    if flaws:
+        return Figure(None, why_not=flaws[0])
+    if metric in SCALES:
+        return _mean_figure(tasks, metric)
+    if metric.startswith(BASE) and not has_base(tasks):
+        return Figure(None, why_not="no task has base tests")
+    kind, _, number = metric.partition("@")
+    k = int(number)
+    short = [len(results) for results in tasks if len(results) < k]
+    if short:
+        found = f"as few as {min(short):,} in {part_of(len(short), len(tasks), 'task')}"
+        return Figure(None, why_not=f"it needs {k:,} samples a task, and there are {found}")
+    values = [pass_at_k(len(results), sum(map(_PASSES[kind], results)), k) for results in tasks]
+    return Figure(mean(values), interval(values))
+
+
+def sample_scores(results: Iterable[Result], metric: str) -> list[float]:
+    """List the samples' own scores on a metric, leaving out those that have none."""
+    score = _PASSES.get(metric.removesuffix("@1")) or attrgetter(metric)
+    return [each for each in map(score, results) if each is not None]
+
+
+def has_base(tasks: Tasks) -> bool:
+    """Whether any task has base tests apart from its plus tests."""
+    return any(result.passed_base is not None for results in tasks for result in results)
 
 
 def group_tasks(tasks: Tasks, field: str) -> dict[str, Tasks]:
-    """By the value of a label, in the values' order."""
+    """Group the tasks by the value of a label, in the values' order."""
     groups = defaultdict(list)
     for results in tasks:
         groups[results[0].labels.get(field) or "(none)"].append(results)
     return dict(sorted(groups.items()))
 
 
-def has_base(tasks: Tasks) -> bool:
-    return any(result.passed_base is not None for results in tasks for result in results)
-
-
-def passed_base(result: Result) -> bool:
-    return result.passed or bool(result.passed_base)
-
-
-def pass_figure(tallies: Sequence[tuple[int, int]], k: int, flaw: str = "") -> Figure:
-    if flaw:
-        return Figure(None, why_not=flaw)
-    short = [n for n, _ in tallies if n < k]
-    if short:
-        which = "every task has"
-        if len(short) < len(tallies):
-            verb = "has" if len(short) == 1 else "have"
-            which = f"{part_of(len(short), len(tallies), 'task')} {verb}"
-        held = counted(short[0], "sample") if len(set(short)) == 1 else f"as few as {min(short)}"
-        return Figure(None, why_not=f"it needs {k} samples a task, and {which} {held}")
-    values = [pass_at_k(n, c, k) for n, c in tallies]
-    return Figure(mean(values), interval(values))
-
-
-def mean_figure(tasks: Tasks, name: str, flaw: str = "") -> Figure:
-    """The mean of one of `SCALES`. Format scores cover the tasks that have a format."""
-    if flaw:
-        return Figure(None, why_not=flaw)
-    if name in FORMAT_SCORES:
+def _mean_figure(tasks: Tasks, metric: str) -> Figure:
+    if metric in FORMAT_SCORES:
         tasks = [results for results in tasks if results[0].format]
         if not tasks:
             return Figure(None, why_not="no task has a format")
-    score = attrgetter(name)
-    scores = [[each for each in map(score, results) if each is not None] for results in tasks]
+    scores = [sample_scores(results, metric) for results in tasks]
     values = [mean(each) for each in scores if each]
     scored, samples = sum(map(len, scores)), sum(map(len, tasks))
     if not scored:
@@ -84,16 +84,4 @@ def mean_figure(tasks: Tasks, name: str, flaw: str = "") -> Figure:
     if scored < samples:
         some = part_of(scored, samples, "sample")
         return Figure(None, why_not=f"only {some} have a model score ({mean(values):.2f} on those)")
-    return Figure(mean(values), interval(values, SCALES[name]))
-
-
-def figure(tasks: Tasks, name: str, flaw: str = "") -> Figure:
-    """`pass@K`, `base_pass@K`, or one of `SCALES`."""
-    if name in SCALES:
-        return mean_figure(tasks, name, flaw)
-    k = int(name.partition("@")[2])
-    if not name.startswith(BASE):
-        return pass_figure(tally(tasks), k, flaw)
-    if not has_base(tasks):
-        return Figure(None, why_not="no task has base tests")
-    return pass_figure(tally(tasks, passed_base), k, flaw)
+    return Figure(mean(values), interval(values, SCALES[metric]))

@@ -11,7 +11,6 @@ from pytest_codeexec.metrics.run import Run
 from pytest_codeexec.metrics.words import counted
 from pytest_codeexec.model import Reason, Result
 
-BROKEN = "broken tasks"
 CAUSES: dict[Reason, str] = {
     "wrong_value": "wrong answers",
     "exception": "exceptions in tests",
@@ -48,6 +47,8 @@ _MODULE = re.compile(r"[^']*'([\w.]{1,60})'", re.ASCII)
 
 
 class Loss(Struct, frozen=True):
+    """The samples that failed for one cause."""
+
     cause: str
     samples: int
     points: float
@@ -65,16 +66,16 @@ class Shift(Struct, frozen=True):
 
 
 def cause_of(run: Run, result: Result) -> str:
-    """Why the sample lost its point. Empty if it passed or was not graded."""
+    """Say why the sample lost its point. Empty if it passed or was not graded."""
     if result.passed or result.exit_code is None:
         return ""
     if result.task_id in run.broken:
-        return BROKEN
+        return "broken tasks"
     return CAUSES.get(result.reason, result.reason)
 
 
 def find_losses(run: Run, tasks: Tasks) -> list[Loss]:
-    """The costliest cause first. `tasks` holds no harness faults."""
+    """Split the lost pass@1 by cause, the costliest first. `tasks` holds no harness faults."""
     failed: dict[str, list[Result]] = defaultdict(list)
     points: dict[str, float] = defaultdict(float)
     for results in tasks:
@@ -89,7 +90,7 @@ def find_losses(run: Run, tasks: Tasks) -> list[Loss]:
 
 
 def find_shifts(before: Iterable[Loss], after: Iterable[Loss]) -> list[Shift]:
-    """The cause that grew most comes first."""
+    """Pair two runs' losses by cause. The cause that grew most comes first."""
     old = {loss.cause: loss.points for loss in before}
     new = {loss.cause: loss.points for loss in after}
     shifts = [Shift(cause, old.get(cause, 0.0), new.get(cause, 0.0)) for cause in old | new]
@@ -97,19 +98,17 @@ def find_shifts(before: Iterable[Loss], after: Iterable[Loss]) -> list[Shift]:
 
 
 def advise(run: Run, tasks: Tasks) -> str:
-    """One line, or nothing where no setting stands out."""
+    """Name the setting that may explain many failures, or return nothing."""
     failed = [result for results in tasks for result in results if not result.passed]
     suspects: dict[Reason, list[Result]] = defaultdict(list)
     for result in failed:
         if result.reason in ADVICE and (result.reason != "invalid_syntax" or _fenced(run, result)):
             suspects[result.reason].append(result)
-    if not suspects:
-        return ""
-    reason, hit = max(suspects.items(), key=lambda item: len(item[1]))
-    if len(hit) < SUSPECT_SHARE * len(failed):
+    hit = max(suspects.values(), key=len, default=[])
+    if not hit or len(hit) < SUSPECT_SHARE * len(failed):
         return ""
     modules = ",".join(list(_modules(hit))[:3]) or "NAMES"
-    return ADVICE[reason].format(samples=counted(len(hit), "sample"), modules=modules)
+    return ADVICE[hit[0].reason].format(samples=counted(len(hit), "sample"), modules=modules)
 
 
 def _fenced(run: Run, result: Result) -> bool:

@@ -5,158 +5,121 @@ once. Shards from separate files each number their samples from 0, and all of th
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from pytest_codeexec.errors import InputError
-from pytest_codeexec.metrics.baseline import changed_tasks
-from pytest_codeexec.metrics.run import LIMITS, Labels, Run, Saved, by_task, differences
+from pytest_codeexec.metrics.run import LIMITS, Run, Saved, changed_settings
 from pytest_codeexec.metrics.words import listed
 from pytest_codeexec.model import Result
-
-Key = tuple[str, int]
 
 
 class _Source:
     """The shards that were cut from one samples file."""
 
-    def __init__(self, first: Saved) -> None:
-        self.run = first.run
+    def __init__(self, run: Run) -> None:
+        self.run = run
         self.shards: list[Saved] = []
-        self.results: dict[Key, Result] = {}
+        self.results: dict[tuple[str, int], Result] = {}
 
     def fits(self, shard: Saved) -> bool:
         """Whether nothing sets the shard's file apart. Its folder varies between CI runners."""
         known = [(r, self.results[_key(r)]) for r in shard.results if _key(r) in self.results]
         return (
-            shard.run.name == self.run.name
-            and shard.run.where == self.run.where
+            (shard.run.name, shard.run.where) == (self.run.name, self.run.where)
             and shard.run.samples_total == self.run.samples_total
-            and all(one.text == other.text for one, other in known)
+            and all((one.text, one.model) == (other.text, other.model) for one, other in known)
             and len(self.results) + len(shard.results) - len(known) <= self.run.samples_total
         )
 
     def add(self, shard: Saved) -> None:
+        """Take the shard's results. A rerun mends a harness fault, and changes nothing else."""
         self.shards.append(shard)
         for result in shard.results:
             kept = self.results.get(_key(result))
-            if kept is None or kept.exit_code is None:  # A rerun mends a harness fault.
+            if kept is None or kept.exit_code is None:
                 self.results[_key(result)] = result
-
-    def decisive(self) -> list[Saved]:
-        """The shards that leave a doubt: none once every sample of the file has a result."""
-        if len(self.results) == self.run.samples_total:
-            return []
-        return [s for s in self.shards if not any(_redoes(other, s) for other in self.shards)]
-
-    def meant(self) -> int:
-        """How many samples were meant to run, which is more than ran if a shard stopped early."""
-        lost = sum(s.run.samples_selected - len(s.results) for s in self.decisive())
-        return min(self.run.samples_total, len(self.results) + lost)
 
 
 def merge(shards: Sequence[Saved]) -> Saved:
+    """Join the shards. Raises InputError if they were graded on different terms."""
     _check_alike(shards)
     sources: list[_Source] = []
     for shard in shards:
-        source = next((source for source in sources if source.fits(shard)), None)
-        if source is None:
-            source = _Source(shard)
-            sources.append(source)
-        source.add(shard)
+        if not any(source.fits(shard) for source in sources):
+            sources.append(_Source(shard.run))
+        next(source for source in sources if source.fits(shard)).add(shard)
 
     results: list[Result] = []
     taken: Counter[str] = Counter()
     for source in sources:
-        for task_id, found in by_task(source.results.values()).items():
-            found.sort(key=_key)
-            results += [replace(r, sample=r.sample + taken[task_id]) for r in found]
+        for task_id, found in Saved(source.run, list(source.results.values())).tasks.items():
+            results += [
+                replace(r, sample=r.sample + taken[task_id]) for r in sorted(found, key=_key)
+            ]
             taken[task_id] = results[-1].sample + 1
 
     runs = [shard.run for shard in shards]
-    pickers = (s.run.picked_by_outcome for source in sources for s in source.decisive())
-    unsampled = _still_unsampled(runs, taken)
+    # How a shard was picked or stopped no longer matters once its whole file has results.
+    doubtful = [s for f in sources if len(f.results) < f.run.samples_total for s in f.shards]
+    lost = sum(shard.run.samples_selected - len(shard.results) for shard in doubtful)
+    pickers = (shard.run.picked_by_outcome for shard in doubtful)
+    samples_total = sum(source.run.samples_total for source in sources)
+    unsampled = {t: of for run in runs for t, of in (run.unsampled or {}).items() if t not in taken}
+    tasks_known = len(taken) + len(unsampled)
+    tasks_total = max(tasks_known, *(run.tasks_total for run in runs))
+    solved = {result.task_id for result in results if result.passed}
     run = replace(
         runs[0],
         ks=tuple(sorted({k for run in runs for k in run.ks})),
-        samples_file=listed(dict.fromkeys(source.run.name for source in sources)),
-        tasks_source=listed(dict.fromkeys(run.tasks_source for run in runs)),
-        tasks_total=max(len(taken) + len(unsampled or ()), *(run.tasks_total for run in runs)),
-        samples_total=sum(source.run.samples_total for source in sources),
-        samples_selected=sum(source.meant() for source in sources),
+        samples_file=listed(_distinct(run.name for run in runs)),
+        tasks_source=listed(_distinct(run.tasks_source for run in runs)),
+        tasks_total=tasks_total,
+        samples_total=samples_total,
+        samples_selected=min(samples_total, len(results) + lost),
         picked_by_outcome=next(filter(None, pickers), None),
-        isolation="; ".join(dict.fromkeys(run.isolation for run in runs)),
-        broken=_still_broken(runs, results),
-        group_by=tuple(dict.fromkeys(field for run in runs for field in run.group_by)),
+        isolation="; ".join(_distinct(run.isolation for run in runs)),
+        broken={t: why for run in runs for t, why in run.broken.items() if t not in solved},
+        group_by=_distinct(field for run in runs for field in run.group_by),
         duration_s=sum(run.duration_s for run in runs),
         where=_either_condition(runs),
-        unsampled=unsampled,
+        # A task that no shard selected is missing from the whole, and no shard names it.
+        unsampled=unsampled if unsampled or tasks_known == tasks_total else None,
         samples_unknown=sum(source.run.samples_unknown for source in sources),
     )
     return Saved(run, results, listed([shard.name for shard in shards]))
 
 
 def _check_alike(shards: Sequence[Saved]) -> None:
-    seen: dict[str, list[Result]] = {}
+    first = shards[0]
+    digests: dict[str, str] = {}
     conditions: dict[tuple[str, str], tuple[str, ...]] = {}
     for shard in shards:
-        if shard.run.version != shards[0].run.version:
-            raise InputError(
-                f"{shard.name} was graded by version {shard.run.version}, "
-                f"and {shards[0].name} by {shards[0].run.version}"
-            )
-        if found := differences(shard.run.settings, shards[0].run.settings, LIMITS):
-            raise InputError(
-                f"{shard.name} was graded with other settings than {shards[0].name}: "
-                + "; ".join(found)
-            )
-        tasks = by_task(shard.results)
-        if changed := changed_tasks(seen, tasks):
-            raise InputError(
-                f"{shard.name} used other tests or prompts than an earlier shard for "
-                + listed(changed)
-            )
-        seen |= tasks
-        for task_id in tasks:  # Else its samples would count twice.
-            if conditions.setdefault((shard.run.name, task_id), shard.run.where) != shard.run.where:
-                raise InputError(
-                    f"{shard.name} shares {task_id} with a shard of another --codeexec-where"
-                )
+        run, name = shard.run, shard.name
+        if run.version != first.run.version:
+            versions = f"version {run.version}, and {first.name} by {first.run.version}"
+            raise InputError(f"{name} was graded by {versions}")
+        if found := changed_settings(run, first.run, LIMITS):
+            raise InputError(f"{name} was graded with other settings than {first.name}: {found}")
+        for task_id, (result, *_) in shard.tasks.items():
+            if digests.setdefault(task_id, result.task_digest) != result.task_digest:
+                raise InputError(f"{name} used other tests or prompts than the rest for {task_id}")
+            # Its samples would count twice, since the conditions set the sources apart.
+            if conditions.setdefault((run.name, task_id), run.where) != run.where:
+                raise InputError(f"{name} shares {task_id} with a shard of other conditions")
 
 
 def _either_condition(runs: Sequence[Run]) -> tuple[str, ...]:
-    conditions = dict.fromkeys(run.where for run in runs)
+    conditions = _distinct(" and ".join(run.where) for run in runs)
     if len(conditions) == 1:
         return runs[0].where
-    if () in conditions:
-        return ()
-    return (" or ".join(map(" and ".join, conditions)),)
+    return (" or ".join(conditions),) if all(conditions) else ()
 
 
-def _still_unsampled(runs: Sequence[Run], sampled: Collection[str]) -> dict[str, Labels] | None:
-    found: dict[str, Labels] = {}
-    for run in runs:
-        if run.unsampled is None:
-            return None
-        found |= {task: labels for task, labels in run.unsampled.items() if task not in sampled}
-    return found
+def _distinct(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(texts))
 
 
-def _still_broken(runs: Sequence[Run], results: Sequence[Result]) -> dict[str, str]:
-    """As in a single run, a task that some sample passes is not broken."""
-    solved = {result.task_id for result in results if result.passed}
-    return {task: why for run in runs for task, why in run.broken.items() if task not in solved}
-
-
-def _redoes(one: Saved, other: Saved) -> bool:
-    """Whether `one` is a second try at the same shard that got further."""
-    return (
-        one.run.samples_selected == other.run.samples_selected
-        and len(one.results) > len(other.results)
-        and set(map(_key, one.results)).issuperset(map(_key, other.results))
-    )
-
-
-def _key(result: Result) -> Key:
+def _key(result: Result) -> tuple[str, int]:
     return result.task_id, result.sample

@@ -1,20 +1,20 @@
-"""What is known about a run beyond its results."""
+"""A run: what is known about it beyond its results, and how it differs from another."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import PureWindowsPath
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from pytest_codeexec.errors import InputError
-from pytest_codeexec.metrics.words import counted
+from pytest_codeexec.metrics.words import counted, listed, part_of
 from pytest_codeexec.model import Result, Settings
 from pytest_codeexec.version import __version__
 
-# The settings that change verdicts, and the options that set them.
 LIMITS = {
     "timeout_s": "--codeexec-timeout",
     "memory_mb": "--codeexec-memory",
@@ -25,12 +25,9 @@ LIMITS = {
     "scoring": "--codeexec-scoring",
     "judge": "--codeexec-judge",
 }
-SURROUNDINGS = {
-    "isolation": "--codeexec-isolation",
-    "python": "--codeexec-python",
-    "backend": "--codeexec-backend",
-}
-
+"""The settings that change verdicts, and the options that set them."""
+SETTINGS = LIMITS | {name: f"--codeexec-{name}" for name in ("isolation", "python", "backend")}
+"""Those, and the ones that say where samples run."""
 OWN_ROWS = "the samples' own rows"
 """What saved reports have as `tasks_source` where there is no file of tasks."""
 
@@ -38,7 +35,7 @@ Labels = Mapping[str, str]
 
 
 class Run(Struct, frozen=True):
-    """Saved in reports: a new field needs a default, so that older ones still open."""
+    """A run's inputs and settings. Reports save it, so a new field needs a default."""
 
     ks: tuple[Annotated[int, Meta(ge=1)], ...]
     settings: Settings
@@ -60,7 +57,7 @@ class Run(Struct, frozen=True):
     where: tuple[str, ...] = ()
     """The conditions that chose the tasks, as the user wrote them."""
     unsampled: Mapping[str, Labels] | None = None
-    """The tasks that were not deselected and have no sample. None in a report of format 1."""
+    """The tasks that were not deselected and have no sample. None if only the totals tell."""
     samples_unknown: int = 0
     """How many samples were left out because their task is unknown."""
 
@@ -78,83 +75,97 @@ class Run(Struct, frozen=True):
         name = re.sub(r"(\.[a-z][a-z0-9]{1,6}){1,2}$", "", path.name)
         return path.parent.name if name == "tasks" and path.parent.name else name
 
+    def scope(self, tasks: int) -> str:
+        """Say what so many tasks cover, as in `140 of 164 tasks where difficulty=hard`."""
+        scope = part_of(tasks, self.tasks_total, "task")
+        return f"{scope} where {' and '.join(self.where)}" if self.where else scope
 
-class Saved(NamedTuple):
-    """An earlier run, as its report holds it."""
+
+class Saved(Struct, frozen=True, dict=True):
+    """A run with its results, which is all that a `.jsonl` report holds."""
 
     run: Run
     results: Sequence[Result]
     name: str = ""
     """The report's path."""
 
+    @cached_property
+    def tasks(self) -> dict[str, list[Result]]:
+        """The results by task id."""
+        tasks = defaultdict(list)
+        for result in self.results:
+            tasks[result.task_id].append(result)
+        return dict(tasks)
 
-def fields_of(task_id: str, labels: Labels) -> Labels:
-    """What a condition can ask of a saved task."""
-    return {**labels, "task_id": task_id}
+    @cached_property
+    def flaws(self) -> list[str]:
+        """Why the results give no fair score. Samples do not go missing at random: slow ones do."""
+        found = []
+        if self.run.picked_by_outcome:
+            found.append(f"samples were picked by outcome ({self.run.picked_by_outcome})")
+        if faults := [result for result in self.results if result.exit_code is None]:
+            found.append(f"{counted(len(faults), 'sample')} had a harness fault")
+        graded, meant = len(self.results), self.run.samples_selected
+        if graded != meant:
+            counts = f"{counted(graded, 'result')} for {counted(meant, 'sample')}"
+            found.append(f"the run is incomplete, with {counts}")
+        elif not graded:
+            found.append("no sample was graded")
+        return found
+
+    @cached_property
+    def labels(self) -> dict[str, Labels]:
+        """The labels by task id."""
+        return {task_id: results[0].labels for task_id, results in self.tasks.items()}
+
+    def narrow(self, conditions: Sequence[str]) -> "Saved":
+        """Return the run as if it had only the tasks that meet the conditions."""
+        if not conditions:
+            return self
+        from pytest_codeexec.formats.where import Filter
+
+        run, wanted = self.run, Filter(conditions)
+
+        def meeting(tasks: Mapping[str, Labels]) -> dict[str, Labels]:
+            return {t: of for t, of in tasks.items() if wanted.keeps({**of, "task_id": t})}
+
+        kept = meeting(self.labels)
+        try:
+            wanted.check()
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+        results = [result for result in self.results if result.task_id in kept]
+        unsampled = run.unsampled and meeting(run.unsampled)
+        dropped = {*self.tasks, *(run.unsampled or ())} - {*kept, *(unsampled or ())}
+        fewer = len(self.results) - len(results)
+        run = replace(
+            run,
+            where=(*run.where, *conditions),
+            tasks_total=run.tasks_total - len(dropped),
+            samples_total=run.samples_total - fewer,
+            samples_selected=run.samples_selected - fewer,
+            broken={task_id: why for task_id, why in run.broken.items() if task_id in kept},
+            unsampled=unsampled,
+        )
+        return Saved(run, results, self.name)
+
+    def with_ids_of(self, others: Iterable["Saved"]) -> "Saved":
+        """Rename the MBPP+ tasks that 0.1.0 called `2` to `Mbpp/2`, where another run has them so.
+
+        Plain MBPP has such numbers too, but several tests a task, where MBPP+ had one.
+        """
+        if self.run.version != "0.1.0" or any(row.tests_total > 1 for row in self.results):
+            return self
+        known = {task_id for other in others for task_id in other.tasks}
+        ids = {old: f"Mbpp/{old}" for old in self.tasks if f"Mbpp/{old}" in known}
+        broken = {ids.get(task_id, task_id): why for task_id, why in self.run.broken.items()}
+        results = [replace(row, task_id=ids.get(row.task_id, row.task_id)) for row in self.results]
+        return Saved(replace(self.run, broken=broken), results, self.name)
 
 
-def narrow(saved: Saved, conditions: Sequence[str]) -> Saved:
-    """The run as if it had only the tasks that meet the conditions. Raises InputError."""
-    if not conditions:
-        return saved
-    from pytest_codeexec.formats.where import Filter
-
-    run, wanted = saved.run, Filter(conditions)
-
-    def unwanted(tasks: Mapping[str, Labels]) -> set[str]:
-        return {task for task in tasks if not wanted.keeps(fields_of(task, tasks[task]))}
-
-    dropped = unwanted({result.task_id: result.labels for result in saved.results})
-    try:
-        wanted.check()
-    except InputError as error:
-        raise InputError(f"{saved.name}: {error}") from None
-    results = [result for result in saved.results if result.task_id not in dropped]
-    fewer = len(saved.results) - len(results)
-    unsampled = run.unsampled
-    if unsampled:
-        dropped |= unwanted(unsampled)
-        unsampled = {task: labels for task, labels in unsampled.items() if task not in dropped}
-    run = replace(
-        run,
-        where=(*run.where, *conditions),
-        tasks_total=run.tasks_total - len(dropped),
-        samples_total=run.samples_total - fewer,
-        samples_selected=run.samples_selected - fewer,
-        broken={task: why for task, why in run.broken.items() if task not in dropped},
-        unsampled=unsampled,
-    )
-    return Saved(run, results, saved.name)
-
-
-def flaws(run: Run, results: Sequence[Result]) -> list[str]:
-    """Why these results are no fair basis for a score.
-
-    Samples do not go missing at random (the slow ones do), so the rest cannot stand in for them.
-    """
-    found = []
-    if run.picked_by_outcome:
-        found.append(f"samples were picked by outcome ({run.picked_by_outcome})")
-    if faults := sum(result.exit_code is None for result in results):
-        found.append(f"{counted(faults, 'sample')} had a harness fault")
-    if len(results) != run.samples_selected:
-        meant = counted(run.samples_selected, "sample")
-        found.append(f"the run is incomplete, with {counted(len(results), 'result')} for {meant}")
-    elif not results:
-        found.append("no sample was graded")
-    return found
-
-
-def by_task(results: Iterable[Result]) -> dict[str, list[Result]]:
-    tasks = defaultdict(list)
-    for result in results:
-        tasks[result.task_id].append(result)
-    return dict(tasks)
-
-
-def show_setting(settings: Settings, name: str) -> str:
-    """A setting as its option takes it; empty where the user chose nothing."""
-    value = getattr(settings, name)
+def show_setting(run: Run, name: str) -> str:
+    """Write a setting as its option takes it; empty where the user chose nothing."""
+    value = getattr(run.settings, name)
     if isinstance(value, tuple):
         return ",".join(sorted(value))
     if isinstance(value, bool):
@@ -164,11 +175,35 @@ def show_setting(settings: Settings, name: str) -> str:
     return "" if value is None else str(value)
 
 
-def differences(one: Settings, other: Settings, options: Mapping[str, str]) -> list[str]:
-    """Such as `--codeexec-timeout 10 against 1`."""
-    return [
-        f"{option} {show_setting(one, name) or 'unset'} against "
-        f"{show_setting(other, name) or 'unset'}"
-        for name, option in options.items()
-        if show_setting(one, name) != show_setting(other, name)
-    ]
+def changed_settings(one: Run, other: Run, options: Mapping[str, str]) -> str:
+    """Say how the runs differ in these settings, as in `--codeexec-timeout 10 against 1`."""
+    found = []
+    for name, option in options.items():
+        first, second = (show_setting(run, name) or "unset" for run in (one, other))
+        if first != second:
+            found.append(f"{option} {first} against {second}")
+    return "; ".join(found)
+
+
+def mismatches(other: Saved, own: Saved) -> list[str]:
+    """Say how `other` differs in its tasks and settings, in sentences less their subject."""
+    found = []
+    if extra := [task_id for task_id in other.tasks if task_id not in own.tasks]:
+        found.append(f"has {counted(len(extra), 'other task')}: {listed(extra)}")
+    if lacking := [task_id for task_id in own.tasks if task_id not in other.tasks]:
+        found.append(f"lacks {counted(len(lacking), 'task')}: {listed(lacking)}")
+    shared = [task_id for task_id in own.tasks if task_id in other.tasks]
+    changed = [t for t in shared if other.tasks[t][0].task_digest != own.tasks[t][0].task_digest]
+    if other.run.version != own.run.version:
+        found.append(f"was graded by version {other.run.version}, not {own.run.version}")
+        # A release can change every digest. Only the names are left to compare then.
+        if changed == shared:
+            changed = []
+            if other.run.benchmark != own.run.benchmark:
+                found.append(f"took its tasks from {other.run.benchmark}, not {own.run.benchmark}")
+    if changed:
+        some = counted(len(changed), "task")
+        found.append(f"used different tests, prompts or limits in {some}: {listed(changed)}")
+    if settings := changed_settings(other.run, own.run, SETTINGS):
+        found.append(f"used different limits or settings: {settings}")
+    return found

@@ -19,11 +19,12 @@ Pair = tuple[Sequence[float], Sequence[float]]
 
 
 def mean(values: Sequence[float]) -> float:
+    """Return the mean, which does not depend on the values' order."""
     return fsum(values) / len(values)
 
 
 def interval(values: Sequence[float], top: float = 1) -> tuple[float, float]:
-    """The Agresti-Coull 95% interval, for any scores from 0 to `top`.
+    """Return the Agresti-Coull 95% interval, for any scores from 0 to `top`.
 
     It adds about two tasks at each end of the scale. Without them, as with a bootstrap, a few
     tasks that happen to agree would claim certainty.
@@ -37,7 +38,7 @@ def interval(values: Sequence[float], top: float = 1) -> tuple[float, float]:
 
 
 def chance_of_drop(pairs: Sequence[Pair], rounds: int = MAX_ROUNDS) -> float:
-    """The one-sided p-value of a paired permutation test on the t statistic.
+    """Return the one-sided p-value of a paired permutation test on the t statistic.
 
     Each round deals every task's samples between the two runs anew. With one sample a task that
     is the sign-flip test; with more, it can also tell a drop on few tasks from noise.

@@ -4,13 +4,10 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
 
 from pytest_codeexec.errors import InputError
-
-if TYPE_CHECKING:
-    from pytest_codeexec.metrics.summary import Summary
-    from pytest_codeexec.model import Result
+from pytest_codeexec.metrics.summary import Summary
+from pytest_codeexec.model import Result
 
 # By name, so that a run imports only the kinds that it writes.
 RENDERERS = {
@@ -41,7 +38,7 @@ def check_destinations(
             raise InputError(f"{path}: cannot write a report in {folder}")
 
 
-def write(path: Path, summary: "Summary", results: "Sequence[Result]") -> None:
+def write(path: Path, summary: Summary, results: Sequence[Result]) -> None:
     """Write the kind of report that the suffix names. Raises InputError."""
     render = resolve_name(f"{__name__}.{RENDERERS[path.suffix.lower()]}")
     write_whole(path, render(summary, results))

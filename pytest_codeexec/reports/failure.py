@@ -2,7 +2,6 @@
 
 import re
 import textwrap
-from typing import NamedTuple
 
 from pytest_codeexec.model import Result
 from pytest_codeexec.reports.text import cut, one_line, safe
@@ -11,28 +10,24 @@ LINE_WIDTH = 200
 NOTE_LENGTH = 2000
 
 
-class Excerpt(NamedTuple):
-    """Some lines of a program, and how many were left out on each side."""
+def excerpt(code: str, marked: int | None, most: int, width: int) -> tuple[int, list[str], int]:
+    """Take the lines around the marked one, or else the last ones, since a prompt comes first.
 
-    above: int
-    lines: list[str]
-    below: int
-
-
-def excerpt(code: str, marked: int | None, most: int, width: int) -> Excerpt:
-    """The lines around the marked one, or else the last ones, since a prompt comes first."""
+    They are returned between the numbers of lines that were left out above and below.
+    """
     lines = re.split(r"\r\n?|\n", code.rstrip())
     end = min(len(lines), max(most, (marked or len(lines)) + most // 4))
     start = max(0, end - most)
-    return Excerpt(start, [cut(line, width) for line in lines[start:end]], len(lines) - end)
+    return start, [cut(line, width) for line in lines[start:end]], len(lines) - end
 
 
 def headline(result: Result) -> str:
+    """Say in one line what went wrong."""
     return one_line(f"{_outcome(result)}: {result.detail or result.reason}", 160)
 
 
 def describe(result: Result, code_lines: int = 40) -> str:
-    """The code, then the test that failed with the value it got, then what the sample printed."""
+    """Show the code, the test that failed with the value it got, and what the sample printed."""
     verdict = f"{_outcome(result)} ({result.reason})"
     if result.tests_total > 1:
         verdict += f", {result.tests_passed} of {result.tests_total} tests passed"
@@ -60,13 +55,13 @@ def _note(title: str, text: str) -> str:
 def _listing(code: str, marked: int | None, most: int) -> str:
     if not code.strip():
         return ""
-    part = excerpt(code, marked, most, LINE_WIDTH)
+    above, lines, below = excerpt(code, marked, most, LINE_WIDTH)
     shown = [
         f"{'>' if number == marked else ' '}{number:>4}  {line}".rstrip()
-        for number, line in enumerate(part.lines, part.above + 1)
+        for number, line in enumerate(lines, above + 1)
     ]
-    if part.above:
+    if above:
         shown.insert(0, "  ...")
-    if part.below:
+    if below:
         shown.append("  ...")
     return "\n".join(shown)

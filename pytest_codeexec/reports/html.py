@@ -5,18 +5,19 @@ import hashlib
 import zlib
 from collections.abc import Iterator, Sequence
 from functools import cache
+from math import log
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import msgspec
 
+from pytest_codeexec.metrics.figures import Tasks, figure
 from pytest_codeexec.metrics.losses import cause_of
-from pytest_codeexec.metrics.run import Run, by_task
+from pytest_codeexec.metrics.run import Run, Saved
 from pytest_codeexec.metrics.summary import Summary
-from pytest_codeexec.model import EXIT_CODES, Result
+from pytest_codeexec.model import Result
 from pytest_codeexec.reports import sections
-from pytest_codeexec.reports.curve import draw
 from pytest_codeexec.reports.failure import excerpt
 from pytest_codeexec.reports.text import cut, visible
 
@@ -28,6 +29,7 @@ FINDINGS, CHANGES = 50, 2000
 TEXT_LENGTH = 100_000
 EXCERPT_LINES, EXCERPT_WIDTH = 400, 1000
 """How much is shown of code that is longer than TEXT_LENGTH."""
+CURVE_STEPS = 24
 FACTS = (
     *("reason", "line", "duration_s", "extraction", "sealed"),
     *("tests_passed", "tests_total", "test_results", "passed_base"),
@@ -37,6 +39,7 @@ TEXTS = "detail", "output", "reasoning", "model"
 
 
 def as_html(summary: Summary, results: Sequence[Result]) -> Iterator[bytes]:
+    """Yield the `.html` report."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(PAGE),
         autoescape=True,
@@ -47,16 +50,16 @@ def as_html(summary: Summary, results: Sequence[Result]) -> Iterator[bytes]:
     environment.filters["shown"] = lambda text: visible(cut(text, 1000))
     environment.filters["searchable"] = _searchable
     script = "".join((PAGE / name).read_text(encoding="utf-8") for name in SCRIPTS)
-    counts = summary.exit_codes | {FAULT: summary.harness_faults}
-    against = sections.against_baseline(summary.gate, CHANGES) if summary.gate else []
+    tasks = Saved(summary.run, results).tasks
+    faults = {FAULT: summary.harness_faults} if summary.harness_faults else {}
     page = environment.get_template("report.html").render(
         summary=summary,
         sections=sections,
-        against_baseline=against,
+        against_baseline=sections.against_baseline(summary, CHANGES),
         findings=sections.findings(summary, FINDINGS),
-        counts={code: n for code, n in counts.items() if n or code in EXIT_CODES},
-        curve=draw(summary),
-        data=_data(summary, results),
+        counts=summary.exit_codes | faults,
+        curve=[] if summary.flaws else _curve(tasks.values()),
+        data=_data(summary, tasks),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -68,7 +71,22 @@ def _searchable(name: str) -> str:
     return visible(name).replace("\n", "\\n")
 
 
-def _data(summary: Summary, results: Sequence[Result]) -> dict[str, Any]:
+def _curve(tasks: Tasks) -> list[dict[str, Any]]:
+    """The points of pass@k up to the fewest samples of any task, with `x` from 0 to 1 by log k."""
+    last = min(map(len, tasks))
+    if last < 2:
+        return []
+    # A round number close to the end would print over the end's label.
+    round_ks = (digit * 10**power for power in range(7) for digit in (1, 2, 5))
+    ticks = {last, *(k for k in round_ks if log(k, last) < 0.92)}
+    steps = {round(last ** (step / CURVE_STEPS)) for step in range(CURVE_STEPS)}
+    return [
+        {"k": k, "x": log(k, last), "figure": figure(tasks, f"pass@{k}"), "is_tick": k in ticks}
+        for k in sorted(ticks | steps)
+    ]
+
+
+def _data(summary: Summary, tasks: dict[str, list[Result]]) -> dict[str, Any]:
     """What the grid needs at once. The rest is packed by task and opened on a click."""
     kinds: dict[tuple[str, str], int] = {}
 
@@ -77,7 +95,7 @@ def _data(summary: Summary, results: Sequence[Result]) -> dict[str, Any]:
         return kinds.setdefault(outcome, len(kinds))
 
     changes = _changes(summary)
-    tasks = [
+    rows = [
         {
             "id": _searchable(task_id),
             "words": visible(" ".join([*found[0].labels.values(), found[0].format or ""])),
@@ -86,9 +104,9 @@ def _data(summary: Summary, results: Sequence[Result]) -> dict[str, Any]:
             "kinds": list(map(kind, found)),
             "packed": _pack(summary.run, found),
         }
-        for task_id, found in by_task(results).items()
+        for task_id, found in tasks.items()
     ]
-    return {"kinds": list(kinds), "tasks": tasks}
+    return {"kinds": list(kinds), "tasks": rows}
 
 
 def _changes(summary: Summary) -> dict[str, dict[str, str]]:
@@ -119,12 +137,12 @@ def _pack(run: Run, results: Sequence[Result]) -> str:
             for result in results
         ],
     }
-    return base64.b64encode(zlib.compress(msgspec.json.encode(task))).decode()
+    return base64.b64encode(zlib.compress(msgspec.json.encode(task), 3)).decode()
 
 
 def _code(result: Result) -> dict[str, Any]:
     most = width = TEXT_LENGTH
     if len(result.code) > TEXT_LENGTH:
         most, width = EXCERPT_LINES, EXCERPT_WIDTH
-    part = excerpt(result.code, result.line, most, width)
-    return {"code": visible("\n".join(part.lines)), "above": part.above, "below": part.below}
+    above, lines, below = excerpt(result.code, result.line, most, width)
+    return {"code": visible("\n".join(lines)), "above": above, "below": below}

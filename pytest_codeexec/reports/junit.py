@@ -5,7 +5,7 @@ from pytest_codeexec.metrics.summary import Summary
 
 
 def properties(summary: Summary) -> dict[str, str]:
-    """A figure that is not available is left out, so that no dashboard plots it as 0."""
+    """List the figures and counts. One that is not available is left out, not plotted as 0."""
     figures = summary.figures | {BASE + name: figure for name, figure in summary.base.items()}
     found: dict[str, object] = {
         name: round(figure.value, 6) for name, figure in figures.items() if figure.value is not None

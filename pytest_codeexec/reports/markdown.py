@@ -12,9 +12,7 @@ from pytest_codeexec.reports.text import one_line
 
 # GitHub drops a step's summary above 1 MiB. Half is left for whatever else the step writes.
 MAX_BYTES = 2**19
-ROWS = 20
-TASKS = 500
-JUDGEMENTS = 10
+ROWS, TASKS, JUDGEMENTS = 20, 500, 10
 
 # Text that no renderer reads as markup, a link or a mention. All else goes into a code span:
 # backslashes would not stop GitHub from linking an address or notifying an @name.
@@ -29,6 +27,7 @@ _PLAIN = re.compile(
 
 
 def as_markdown(summary: Summary, results: Sequence[Result]) -> Iterator[bytes]:
+    """Yield the `.md` report, as far as it fits."""
     room = MAX_BYTES
     for block in _blocks(summary, results):
         data = f"{block}\n\n".encode()
@@ -40,24 +39,21 @@ def as_markdown(summary: Summary, results: Sequence[Result]) -> Iterator[bytes]:
 
 
 def section_text(section: Section) -> str:
+    """Lay out one section."""
     return f"### {_text(section.title)}\n\n{_body(section)}"
 
 
 def _blocks(summary: Summary, results: Sequence[Result]) -> Iterator[str]:
     yield f"## Results for {_text(summary.run.name)}"
-    if gate := summary.gate:
-        yield f"**{_text(sections.verdict(summary, gate), 1000)}**"
+    if summary.gate:
+        yield f"**{_text(sections.verdict(summary), 1000)}**"
     yield f"{_text(sections.scope(summary))}: {sections.counts(summary)}."
     yield _body(sections.scores(summary))
     yield from map(_text, sections.terms(summary))
-    if gate:
-        yield from map(section_text, sections.against_baseline(gate, ROWS))
+    yield from map(section_text, sections.against_baseline(summary, ROWS))
     yield from map(section_text, sections.findings(summary, ROWS))
-    for folded in (
-        _lowest(results),
-        sections.provenance(summary.run),
-        sections.tasks(summary, TASKS),
-    ):
+    run = sections.provenance(summary.run)
+    for folded in _lowest(results), run, sections.tasks(summary, TASKS):
         if folded.rows:
             yield f"<details><summary>{folded.title}</summary>\n\n{_body(folded)}\n\n</details>"
 
@@ -66,13 +62,15 @@ def _lowest(results: Sequence[Result]) -> Section:
     explained = (result for result in results if result.reasoning)
     lowest = heapq.nsmallest(JUDGEMENTS, explained, key=lambda result: result.model_score or 0)
     rows = [[f"{r.task_id}[{r.sample}]", f"{r.model_score or 0:g}", r.reasoning] for r in lowest]
-    return Section("The judge's lowest scores", ["sample", "score", "reasoning"], rows, "lrl")
+    header = ["sample", "score", "reasoning"]
+    return Section("The judge's lowest scores", header, rows, names=(0, 2))
 
 
 def _body(section: Section) -> str:
     parts = [_text(note) for note in section.notes]
     if section.rows:
-        rule = "|" + "".join("---:|" if side == "r" else "---|" for side in section.align)
+        columns = range(len(section.header))
+        rule = "|" + "".join("---|" if column in section.names else "---:|" for column in columns)
         parts.insert(0, "\n".join([_row(section.header), rule, *map(_row, section.rows)]))
     return "\n\n".join(parts)
 

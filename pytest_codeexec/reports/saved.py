@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import UNSET, Struct
 from msgspec.structs import asdict, replace
 
 from pytest_codeexec.errors import InputError
@@ -13,15 +13,15 @@ from pytest_codeexec.metrics.figures import SCALES
 from pytest_codeexec.metrics.run import Run, Saved
 from pytest_codeexec.metrics.summary import Summary
 from pytest_codeexec.model import Result
+from pytest_codeexec.reports.text import visible
 
-# Raise this when an older release would misread a report. Every earlier version must still open.
+T = TypeVar("T")
 FORMAT_VERSION = 2
-ONCE_A_TASK = ("prompt", "criteria")
-"""The fields that only a task's first row holds. Version 1 has neither."""
+"""Raise it when an older release would misread a report. Every earlier version must still open."""
 
 
 class _Version(Struct):
-    format_version: int | None = None
+    format_version: int
 
 
 class _Heading(Struct):
@@ -32,31 +32,27 @@ class _Heading(Struct):
 
 
 def as_rows(summary: Summary, results: Sequence[Result]) -> Iterator[bytes]:
-    heading = asdict(_Heading(summary.run, len(results)))
-    seen = set()
+    """Yield the `.jsonl` report. Only a task's first row holds its prompt and criteria."""
+    version = b',"format_version":%d}\n' % FORMAT_VERSION
+    seen: set[str] = set()
     for result in results:
-        row = asdict(result) | {"format_version": FORMAT_VERSION} | heading
-        if result.task_id in seen:
-            for name in ONCE_A_TASK:
-                del row[name]
+        row: object = result
+        if not seen:
+            row = asdict(result) | asdict(_Heading(summary.run, len(results)))
+        elif result.task_id in seen:
+            row = replace(result, prompt=UNSET, criteria=UNSET)
         seen.add(result.task_id)
-        yield _encode(row) + b"\n"
-        heading = {}
+        yield _encode(row).removesuffix(b"}") + version
 
 
 def as_json(summary: Summary, results: Sequence[Result]) -> Iterator[bytes]:
-    ks = summary.run.ks
+    """Yield the `.json` report: the summary, with its main figures at the top."""
     report: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
-        "pass_at_k": {k: summary.figures[f"pass@{k}"].value for k in ks},
+        "pass_at_k": {k: summary.figures[f"pass@{k}"].value for k in summary.run.ks},
         **{name: figure.value for name, figure in summary.figures.items() if name in SCALES},
-        **asdict(summary),
-        "tasks": [
-            asdict(task) | {"pass_at_k": dict(zip(ks, task.pass_at_k, strict=True))}
-            for task in summary.tasks
-        ],
     }
-    yield msgspec.json.format(_encode(report)) + b"\n"
+    yield msgspec.json.format(_encode(report | asdict(summary))) + b"\n"
 
 
 def _encode(value: object) -> bytes:
@@ -69,67 +65,44 @@ def _encode(value: object) -> bytes:
 
 
 def load(path: Path) -> Saved:
-    """Open a `.jsonl` report of this or any earlier release."""
+    """Open a `.jsonl` report of this or any earlier release. Raises InputError."""
     if path.suffix == ".json":
         raise InputError(f"{path}: a .json report has no samples; use the run's .jsonl report")
-    headings, results = [], []
-    for number, line in enumerate(_lines(path), 1):
-        if line.strip():
-            heading, result = _read_row(line, f"{path}:{number}")
-            results.append(result)
-            if heading.run:
-                headings.append((heading.run, heading.rows))
-
-    if not results:
-        raise InputError(f"{path}: the report is empty")
-    if not headings:
-        raise InputError(f"{path}: the first row is missing, which describes the run")
-    if len(headings) > 1:
-        raise InputError(f"{path}: holds {len(headings)} reports; join them with `codeexec merge`")
-    run, rows = headings[0]
-    if rows != len(results):
+    heading, results = _Heading(), []
+    for number, line in _lines(path):
+        if heading.run is None:
+            version = _decode(line, _Version, path, number).format_version
+            if version > FORMAT_VERSION:
+                raise InputError(f"{path}: has format version {version}: upgrade pytest-codeexec")
+            heading = _decode(line, _Heading, path, number)
+        results.append(_decode(line, Result, path, number))
+    if heading.run is None:
+        raise InputError(f"{path}: the report is empty, or its first row is missing")
+    if heading.rows != len(results):
         raise InputError(
-            f"{path}: has {len(results):,} rows, but was written with {rows:,}: "
-            "it is half-written or was edited"
+            f"{path}: has {len(results):,} rows, but was written with {heading.rows:,}. "
+            "It was cut or edited, or joined to another without `codeexec merge`"
         )
-    return Saved(run, _with_prompts(results), str(path))
+    firsts = {result.task_id: result for result in results if result.prompt or result.criteria}
+    for index, result in enumerate(results):
+        first = firsts.get(result.task_id, result)
+        results[index] = replace(result, prompt=first.prompt, criteria=first.criteria)
+    return Saved(heading.run, results, visible(str(path)))
 
 
-def _with_prompts(results: list[Result]) -> list[Result]:
-    """Give every result what only one row of its task holds."""
-    shared = {
-        result.task_id: {name: getattr(result, name) for name in ONCE_A_TASK}
-        for result in results
-        if result.prompt or result.criteria
-    }
-    return [replace(result, **shared.get(result.task_id, {})) for result in results]
-
-
-def _lines(path: Path) -> Iterator[str]:
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
     from xopen import xopen
 
     try:
         with xopen(path, "rt", encoding="utf-8-sig", threads=0) as lines:
-            yield from lines
+            yield from (each for each in enumerate(lines, 1) if not each[1].isspace())
     except Exception as error:  # Each of xopen's decompressors has its own error.
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def _read_row(line: str, place: str) -> tuple[_Heading, Result]:
-    other_file = f"{place}: not a .jsonl report of --codeexec-report"
+def _decode(line: str, kind: type[T], path: Path, number: int) -> T:
     try:
-        version = msgspec.json.decode(line, type=_Version).format_version
-        if version is None:
-            raise InputError(f"{other_file}: the row has no format_version")
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"{place}: the report has format version {version}, and this release reads up to "
-                f"{FORMAT_VERSION}: upgrade pytest-codeexec"
-            )
-        return msgspec.json.decode(line, type=_Heading), msgspec.json.decode(line, type=Result)
-    except (msgspec.ValidationError, RecursionError) as error:
-        raise InputError(f"{other_file}: {error}") from None
-    except msgspec.DecodeError as error:
-        if line.startswith('{"task_id"'):
-            raise InputError(f"{place}: the row is half-written or damaged: {error}") from None
-        raise InputError(f"{other_file}: the line is no JSON object") from None
+        return msgspec.json.decode(line, type=kind)
+    except (msgspec.DecodeError, RecursionError) as error:
+        problem = "the row is half-written, or this is not a .jsonl report of --codeexec-report"
+        raise InputError(f"{path}:{number}: {problem}: {error}") from None

@@ -3,203 +3,198 @@
 Nothing here is escaped: that is up to each of them.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
+from typing import TypeVar
+
+from msgspec import Struct
 
 from pytest_codeexec.metrics.baseline import Comparison
-from pytest_codeexec.metrics.figures import FORMAT_SCORES, SCALES, Figure
-from pytest_codeexec.metrics.ranking import Ranking
-from pytest_codeexec.metrics.run import LIMITS, SURROUNDINGS, Run, show_setting
-from pytest_codeexec.metrics.summary import Gate, Group, Summary
-from pytest_codeexec.metrics.words import counted, listed
+from pytest_codeexec.metrics.figures import FORMAT_SCORES, Figure
+from pytest_codeexec.metrics.run import SETTINGS, Run, show_setting
+from pytest_codeexec.metrics.summary import Group, Summary
+from pytest_codeexec.metrics.words import counted, listed, part_of
 
 T = TypeVar("T")
 RULES = 5
 
 
-class Section(NamedTuple):
+class Section(Struct, frozen=True):
     """A table, with notes below it. Either may be empty."""
 
     title: str
     header: Sequence[str] = ()
     rows: Sequence[Sequence[str]] = ()
-    align: str = ""
-    """`l` or `r` for each column."""
     notes: Sequence[str] = ()
-    links: Sequence[Mapping[str, str]] = ()
-    """For each row, the filters that show its samples on the page, if there are any."""
+    names: Sequence[int] = (0,)
+    """The columns that hold names and stand left. The rest hold numbers."""
+    links: Sequence[tuple[str, str] | None] = ()
+    """For each row, the filter that shows its samples on the page, and the filter's value."""
+
+    def __bool__(self) -> bool:
+        return bool(self.rows or self.notes)
 
 
 def number(value: float | None, metric: str = "") -> str:
-    return "n/a" if value is None else f"{value:.{2 if metric in FORMAT_SCORES else 3}f}"
+    """Write a figure with the digits that its scale deserves."""
+    digits = 2 if metric in FORMAT_SCORES else 3
+    return "n/a" if value is None else f"{value:.{digits}f}"
 
 
-def span(figure: Figure, metric: str = "") -> str:
-    return " to ".join(number(end, metric) for end in figure.interval or ())
+def span(figure: Figure, metric: str = "", between: str = " to ") -> str:
+    """Write a figure's interval, if it has one."""
+    return between.join(number(end, metric) for end in figure.interval or ())
 
 
 def label(metric: str) -> str:
+    """Name a metric for a reader."""
     return "mean score" if metric == "score" else metric
 
 
-def shorten(items: Sequence[T], limit: int | None, noun: str) -> tuple[Sequence[T], list[str]]:
-    """The first items, and a note on the rest."""
-    if limit is None or len(items) <= limit:
-        return items, []
-    return items[:limit], [f"... and {counted(len(items) - limit, f'more {noun}')}"]
-
-
 def counts(summary: Summary) -> str:
-    found = summary.exit_codes | {"harness fault": summary.harness_faults}
-    return ", ".join(
-        f"{n:,} {code}" for code, n in found.items() if n or code in summary.exit_codes
-    )
+    """Count the samples of each exit code, and the harness faults if there are any."""
+    parts = [f"{count:,} {code}" for code, count in summary.exit_codes.items()]
+    if summary.harness_faults:
+        parts.append(f"{summary.harness_faults:,} harness fault")
+    return ", ".join(parts)
 
 
 def scope(summary: Summary) -> str:
-    if not summary.reused:
-        return summary.scope
-    return f"{summary.scope}, {counted(summary.reused, 'verdict')} reused"
+    """Say what the figures cover, and how many verdicts an earlier run had stored."""
+    reused = f", {counted(summary.reused, 'verdict')} reused" if summary.reused else ""
+    return _covered(summary) + reused
 
 
-def verdict(summary: Summary, gate: Gate) -> str:
-    """One line: what failed, or else all that held."""
+def verdict(summary: Summary) -> str:
+    """Say in one line what failed the gate, or else all that held. Empty without a gate."""
+    run, gate = summary.run, summary.gate
+    if gate is None:
+        return ""
     says = "; ".join(check.says for check in gate.checks if check.holds == gate.holds)
     if not gate.holds:
         return f"Gate FAILED: {says}"
-    if summary.partial:
-        return f"Gate passed on {summary.scope}: {says}"
+    if run.where or summary.samples < run.samples_total or len(summary.tasks) < run.tasks_total:
+        return f"Gate passed on {_covered(summary)}: {says}"
     return f"Gate passed: {says}"
 
 
 def other_scores(summary: Summary) -> dict[str, dict[str, Figure]]:
-    """The pass@k that others may have published for the same samples."""
+    """Return the pass@k that others may have published for the same samples."""
     others = {"base tests": summary.base, "as given": summary.as_given}
     return {name: figures for name, figures in others.items() if figures}
 
 
 def scores(summary: Summary) -> Section:
-    others = other_scores(summary)
-    own = "value"
-    if others:
-        own = "base + plus" if summary.base else "extracted"
-    rows = [
-        [label(metric), number(figure.value, metric), span(figure, metric)]
-        + [number(each[metric].value) if metric in each else "" for each in others.values()]
-        for metric, figure in summary.figures.items()
-    ]
-    missing: dict[str, list[str]] = {}
-    for metric, figure in summary.figures.items():
-        if figure.value is None:
-            missing.setdefault(figure.why_not, []).append(label(metric))
-    notes = [
-        f"{', '.join(metrics)} {'are' if metrics[1:] else 'is'} not available: {why}."
-        for why, metrics in missing.items()
-    ]
+    """Show the run's figures, under a title that says what they cover."""
     if summary.flaws:
-        return Section("Scores", notes=notes)
+        lost = f"{', '.join(map(label, summary.figures))} are not available: {summary.flaws[0]}."
+        return Section(scope(summary), notes=[lost])
+    others = other_scores(summary)
+    rows, notes = [], []
+    for metric, figure in summary.figures.items():
+        beside = [number(each[metric].value) if metric in each else "" for each in others.values()]
+        rows.append([label(metric), number(figure.value, metric), span(figure, metric), *beside])
+        if figure.why_not:
+            notes.append(f"{metric} is not available: {figure.why_not}.")
+    own = "value"
     if summary.as_given:
+        own = "extracted"
         changed = counted(summary.changed_by_extraction, "sample")
         notes.append(f'Extraction changed {changed}; "as given" scores the untouched text.')
-    return Section(
-        "Scores", ["", own, "95% interval", *others], rows, "lrr" + "r" * len(others), notes
-    )
+    if summary.base:
+        own = "base + plus"
+    return Section(scope(summary), ["", own, "95% interval", *others], rows, notes)
 
 
 def terms(summary: Summary) -> list[str]:
-    """Sentences on the rules that were in force, and on what the scores cannot vouch for."""
-    several = len(summary.rules) > 1
-    rules, more = shorten(list(summary.rules.items()), RULES, "rule set")
-    found = [
-        f"Rules of {counted(count, 'task')}: {words}" if several else f"Rules: {words}"
-        for words, count in rules
-    ]
-    found += more
+    """Say which rules were in force, and what the scores cannot vouch for."""
+    rules, more = _shorten(summary.rules.items(), RULES, "rule set")
+    found = [f"Rules of {counted(count, 'task')}: {words}" for words, count in rules] + more
+    if len(rules) == 1:
+        found = [f"Rules: {rules[0][0]}"]
     if summary.open_tasks is not None:
         why = ", whose tests ran in the sample's process" if summary.open_tasks else ""
         found.append(f"Open tasks: {summary.open_tasks:,} of {len(summary.tasks):,}{why}")
     if summary.run.samples_unknown:
         found.append(f"Left out: {counted(summary.run.samples_unknown, 'sample')} of unknown tasks")
+    if len(summary.models) > 1:
+        found.append(f"Scored as one: {listed(summary.models)}. Use codeexec table to part them")
     return found
 
 
 def tasks(summary: Summary, limit: int | None) -> Section:
-    shown, notes = shorten(summary.tasks, limit, "task")
+    """Show each task's figures."""
+    shown, notes = _shorten(summary.tasks, limit, "task")
     header = ["task", "n", "c", *(f"pass@{k}" for k in summary.run.ks), "score"]
     rows = [
-        [task.task_id, str(task.n), str(task.c), *map(number, task.pass_at_k), number(task.score)]
+        [
+            task.task_id,
+            str(task.n),
+            str(task.c),
+            *map(number, [*task.pass_at_k.values(), task.score]),
+        ]
         for task in shown
     ]
-    return Section("Tasks", header, rows, "l".ljust(len(header), "r"), notes)
+    return Section("Tasks", header, rows, notes)
 
 
 def findings(summary: Summary, limit: int | None) -> list[Section]:
-    """What explains the scores. Only sections with something to say are returned."""
-    passes = [metric for metric in summary.figures if metric not in SCALES]
+    """Show what explains the scores, in the sections that have something to say."""
+    faults = {detail: counted(count, "sample") for detail, count in summary.fault_details.items()}
     found = [
         _losses(summary),
         _reasons("Broken tasks: the reference solution fails", summary.run.broken, limit, "task"),
-        _reasons("Harness faults: not graded", _faults(summary), limit, "fault"),
+        _reasons("Harness faults: not graded", faults, limit, "fault"),
     ]
     if not summary.flaws:
         found.append(_groups("format", summary.formats, FORMAT_SCORES, limit))
-        metrics = [*passes, "score", *(["final_score"] if summary.formats else [])]
+        metrics = [name for name in summary.figures if name not in ("syntax_score", "model_score")]
         found += [_groups(field, each, metrics, limit) for field, each in summary.groups.items()]
-    return [section for section in found if section.rows or section.notes]
+    return [section for section in found if section]
 
 
-def against_baseline(gate: Gate, limit: int | None) -> list[Section]:
-    """What became of each cause, then of each task."""
-    if not gate.comparisons:
+def against_baseline(summary: Summary, limit: int | None) -> list[Section]:
+    """Show what became of each cause since the baseline, then of each task."""
+    gate = summary.gate
+    if not (gate and gate.comparisons):
         return []
-    rows = [
-        [each.cause, number(each.before), number(each.after), _signed(each.after - each.before)]
-        for each in gate.shifts
-    ]
-    title = "Where the points went, against the baseline"
-    header = ["cause", "lost before", "lost now", "change"]
-    links = [{"cause": shift.cause} if shift.after else {} for shift in gate.shifts]
     causes = Section(
-        title, header, rows, "lrrr", [f"Baseline: {gate.baseline}", *gate.notes], links
+        "Where the points went, against the baseline",
+        ["cause", "lost before", "lost now", "change"],
+        [
+            [s.cause, number(s.before), number(s.after), _signed(s.after - s.before)]
+            for s in gate.shifts
+        ],
+        [f"Baseline: {gate.baseline}", *gate.notes],
+        links=[("cause", shift.cause) if shift.after else None for shift in gate.shifts],
     )
     return [causes, *(_changes(comparison, limit) for comparison in gate.comparisons)]
 
 
 def provenance(run: Run) -> Section:
-    """What it takes to repeat the run."""
-    chosen = {
-        option: show_setting(run.settings, n) for n, option in (LIMITS | SURROUNDINGS).items()
-    }
+    """Show what it takes to repeat the run."""
     facts = {
         "samples": run.samples_file,
         "tasks": run.tasks_source,
-        **chosen,
+        **{option: show_setting(run, name) for name, option in SETTINGS.items()},
         "protections": run.isolation,
         "graded by": f"pytest-codeexec {run.version}",
         "time": f"{run.duration_s:,.1f} s",
     }
-    return Section("This run", ["setting", "value"], [f for f in facts.items() if f[1]], "ll")
+    rows = [[name, value] for name, value in facts.items() if value]
+    return Section("This run", ["setting", "value"], rows, names=(0, 1))
 
 
-def ranked(ranking: Ranking) -> Section:
-    metric = ranking.metric
-    header = ["rank", "report", "samples", metric, "95% interval", "p"]
-    rows = [
-        [
-            str(place.rank),
-            place.name,
-            f"{place.samples:,}",
-            number(place.figure.value, metric),
-            span(place.figure, metric),
-            "" if place.p_value is None else f"{place.p_value:.2g}",
-        ]
-        for place in ranking.places
-    ]
-    title = f"Ranked by {label(metric)} on {counted(ranking.tasks, 'task')} in common"
-    if not any(row[-1] for row in rows):
-        return Section(title, header[:-1], [row[:-1] for row in rows], "rlrrr", ranking.notes)
-    meaning = "p: how often noise alone leaves a run this far behind the first."
-    return Section(title, header, rows, "rlrrrr", [meaning, *ranking.notes])
+def _shorten(items: Collection[T], limit: int | None, noun: str) -> tuple[list[T], list[str]]:
+    """The first items, and a note on the rest."""
+    shown = list(islice(items, limit))
+    rest = len(items) - len(shown)
+    return shown, [f"... and {counted(rest, f'more {noun}')}"] if rest else []
+
+
+def _covered(summary: Summary) -> str:
+    samples = part_of(summary.samples, summary.run.samples_total, "sample")
+    return f"{samples}, {summary.run.scope(len(summary.tasks))}"
 
 
 def _signed(change: float) -> str:
@@ -210,50 +205,42 @@ def _changes(comparison: Comparison, limit: int | None) -> Section:
     metric = comparison.metric
     rows, links = [], []
     for way, changes in ("worse", comparison.worse), ("better", comparison.better):
-        shown, more = shorten(changes, limit, "task")
+        shown, more = _shorten(changes, limit, "task")
         rows += [[way, c.task_id, number(c.before, metric), number(c.after, metric)] for c in shown]
         rows += [[way, note, "", ""] for note in more]
-        links += [{"search": change.task_id} for change in shown]
-        links += [{"change": way} for _ in more]
+        links += [("search", change.task_id) for change in shown] + [("change", way) for _ in more]
     title = (
         f"Against the baseline: {metric} on {counted(comparison.tasks, 'task')}, "
         f"{len(comparison.worse):,} worse, {len(comparison.better):,} better"
     )
-    return Section(title, ["", "task", "before", "after"], rows, "llrr", links=links)
+    header = ["", "task", "before", "after"]
+    return Section(title, header, rows, names=(0, 1), links=links)
 
 
 def _losses(summary: Summary) -> Section:
-    rows = [
-        [loss.cause, f"{loss.samples:,}", number(None if summary.flaws else loss.points)]
-        for loss in summary.losses
-    ]
-    notes = [
-        f"{loss.cause.capitalize()}: "
-        + listed([f"{name} ({count:,})" for name, count in loss.modules.items()], 3)
-        for loss in summary.losses
-        if loss.modules
-    ]
-    notes += [summary.advice] if summary.advice else []
+    rows, notes = [], []
+    for loss in summary.losses:
+        rows.append(
+            [loss.cause, f"{loss.samples:,}", number(None if summary.flaws else loss.points)]
+        )
+        if modules := [f"{name} ({count:,})" for name, count in loss.modules.items()]:
+            notes.append(f"{loss.cause.capitalize()}: {listed(modules, 3)}")
+    if summary.advice:
+        notes.append(summary.advice)
     header = ["cause", "samples", "pass@1 lost"]
-    links = [{"cause": loss.cause} for loss in summary.losses]
-    return Section("Where the points went", header, rows, "lrr", notes, links)
-
-
-def _faults(summary: Summary) -> dict[str, str]:
-    return {detail: counted(count, "sample") for detail, count in summary.fault_details.items()}
+    links = [("cause", loss.cause) for loss in summary.losses]
+    return Section("Where the points went", header, rows, notes, links=links)
 
 
 def _reasons(title: str, reasons: Mapping[str, str], limit: int | None, noun: str) -> Section:
-    shown, more = shorten([f"{what}: {why}" for what, why in reasons.items()], limit, noun)
-    return Section(title, notes=[*shown, *more])
+    shown, more = _shorten([f"{what}: {why}" for what, why in reasons.items()], limit, noun)
+    return Section(title, notes=shown + more)
 
 
 def _groups(field: str, groups: list[Group], metrics: Sequence[str], limit: int | None) -> Section:
-    shown, notes = shorten(groups, limit, "group")
+    shown, notes = _shorten(groups, limit, "group")
     rows = [
         [group.name, f"{group.tasks:,}", *(number(group.figures[m].value, m) for m in metrics)]
         for group in shown
     ]
-    return Section(
-        f"By {field}", [field, "tasks", *metrics], rows, "lr" + "r" * len(metrics), notes
-    )
+    return Section(f"By {field}", [field, "tasks", *metrics], rows, notes)

@@ -9,7 +9,6 @@ from made_up import judged, result, results, save
 
 from pytest_codeexec.cli import main
 from pytest_codeexec.model import Settings
-from pytest_codeexec.reports.saved import load
 
 GOOD, POOR = results("PP " * 8), results("Pf ff " * 4)
 
@@ -55,9 +54,23 @@ def test_merge_needs_every_shard_to_pass_a_gate(codeexec):
     save(Path("b.jsonl"), POOR[6:], samples_total=16, tasks_total=8)
     status, lines = codeexec("merge a.jsonl b.jsonl a.jsonl -o all.jsonl --fail-under pass@1=0.2")
     assert (status, lines[0]) == (0, "6 samples in more than one report, counted once.")
-    assert load(Path("all.jsonl"))[:2] == load(Path("poor.jsonl"))[:2]
+    assert Path("all.jsonl").read_bytes() == Path("poor.jsonl").read_bytes()
     status, lines = codeexec("merge a.jsonl --fail-under pass@1=0.2")
     assert (status, lines[-1]) == (1, "Gate FAILED: a shard is missing: these hold 6 of 16 samples")
+
+
+def test_a_task_without_samples_fails_a_merge_though_no_shard_selected_it(codeexec):
+    save(Path("a.jsonl"), POOR[:6], samples_total=16, tasks_total=9)
+    save(Path("b.jsonl"), POOR[6:], samples_total=16, tasks_total=9)
+    _, lines = codeexec("merge a.jsonl b.jsonl --fail-under pass@1=0.2")
+    assert lines[-1].startswith("Gate FAILED: no sample for 1 task")
+    assert codeexec("merge a.jsonl b.jsonl --fail-under pass@1=0.2 --partial")[0] == 0
+
+
+def test_a_baseline_in_a_folder_whose_name_is_no_utf_8(codeexec):
+    save(Path("caf\udce9/good.jsonl"), GOOD)
+    assert codeexec("render good.jsonl --baseline caf\udce9/good.jsonl -o a.json")[0] == 0
+    assert json.loads(Path("a.json").read_bytes())["gate"]["baseline"] == r"caf\udce9/good.jsonl"
 
 
 @pytest.mark.parametrize(

@@ -35,8 +35,8 @@ def values(table, *options):
     table("-o", "table.json", *options)
     columns = json.loads(Path("table.json").read_bytes())["columns"]
     return {
-        column["name"]: {model: cell["figure"]["value"] for model, cell in column["cells"].items()}
-        for column in columns
+        name: {model: cell["figure"]["value"] for model, cell in cells.items()}
+        for name, cells in columns.items()
     }
 
 
@@ -67,15 +67,22 @@ def test_tasks_tell_benchmarks_apart_and_file_names_do_not(table):
     assert found["mean"] == {"a": None, "b": None, "c": None}
 
 
+def test_a_benchmark_named_mean_keeps_its_column(table):
+    report("a", "mean", "P P")
+    report("a", "he", "f f")
+    assert values(table) == {"he": {"a": 0}, "mean (2)": {"a": 1}, "mean": {"a": 0.5}}
+
+
 def test_the_samples_model_comes_before_the_folder(table):
     rows = results("P f", model="m1") + results("P P", model="m2")
     save(Path("runs/all.jsonl"), rows)
     assert values(table) == {"tasks": {"m1": 0.5, "m2": 1}}
 
 
-def test_checkpoints_that_were_served_under_one_name_get_a_row_each(table):
+@pytest.mark.parametrize("later", ["P P", "P"])
+def test_checkpoints_that_were_served_under_one_name_get_a_row_each(table, later):
     report("step1", "he", "P f", model="served")
-    report("step2", "he", "P P", model="served")
+    report("step2", "he", later, model="served")
     assert values(table) == {"he": {"served (step1)": 0.5, "served (step2)": 1}}
 
 
@@ -84,6 +91,8 @@ def test_checkpoints_that_were_served_under_one_name_get_a_row_each(table):
     [
         ("P P", {}, {}, "it lacks 1 task: t2"),
         ("P P P", {"settings": Settings(tolerance=0.0)}, {}, "--codeexec-tolerance 0 against"),
+        ("P P P", {"settings": Settings(isolation="process")}, {}, "--codeexec-isolation"),
+        ("P P P", {"version": "0.0.9"}, {}, "graded by version 0.0.9"),
         ("P P P", {"version": "0.1.0"}, {"task_digest": "old"}, "graded by version 0.1.0"),
     ],
 )
@@ -130,18 +139,18 @@ def test_metric_where_and_group_by(table):
 
 
 def test_names_stay_text_in_every_file(table):
-    name = "=1+1 [50%] a_b & " + HOSTILE
+    name = "=1+1 [50%] a_b & --x;=2 " + HOSTILE
     report("a", "he", "P f", model=name)
     table("-o", "t.csv", "-o", "t.md", "-o", "t.tex")
     with open("t.csv", encoding="utf-8", newline="") as file:
         [row] = csv.DictReader(file)
-    assert row["model"].startswith("'=1+1 [50%]")
+    assert row["model"].startswith("'=1+1 [50%] a_b & --x;'=2")
     assert (row["he"], row["he comparable"]) == ("0.5", "true")
     assert float(row["he low"]) < 0.5 < float(row["he high"])
     page = MarkdownIt().enable("table").render(Path("t.md").read_text("utf-8"))
     assert (page.count("<td"), page.count("<img"), page.count("<a ")) == (2, 0, 0)
     row = Path("t.tex").read_text("utf-8").splitlines()[4]
-    assert row.startswith(r"=1+1 {[}50\%] a\_b \& ")
+    assert row.startswith(r"=1+1 {[}50\%] a\_b \& -{}-{}x")
     assert row.endswith(r"\# h & 0.500 (0.095-0.905) \\")
 
 
@@ -149,7 +158,7 @@ def test_names_stay_text_in_every_file(table):
     ("options", "message"),
     [
         (["-o", "t.html"], "must end in .csv"),
-        (["--where", "colour=red"], "no task has 'colour'"),
+        (["--where", "colour=red"], "no task has the field 'colour'"),
         (["--where", "task_id=t9"], "a/he.jsonl: no task meets"),
         (["--group-by", "colour"], "no task has 'colour'"),
         (["--metric", "speed"], "no metric"),

@@ -160,6 +160,12 @@ def test_plain_mbpp_of_this_release_is_no_baseline_for_mbpp_plus():
     assert against(before, after, version="0.1.0").holds
 
 
+def test_plain_mbpp_of_the_first_release_is_none_either():
+    before = [result("P", str(n), tests_total=3) for n in range(9)]
+    after = [result("P", f"Mbpp/{n}") for n in range(9)]
+    assert "no task in common" in failure(against(before, after, version="0.1.0"))
+
+
 def test_a_changed_task_is_named_across_releases_that_kept_their_digests():
     before = [result("P", task_digest="old"), *results("P " * 9)[1:]]
     assert "in 1 task: t0" in against(before, results("P " * 9), version="0.0.1").notes[-1]

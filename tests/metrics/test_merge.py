@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from pytest_codeexec.errors import InputError
 from pytest_codeexec.metrics.merge import merge
-from pytest_codeexec.metrics.run import Saved, flaws
+from pytest_codeexec.metrics.run import Saved
 from pytest_codeexec.model import Settings
 
 WHOLE = results("PPf fft Pse")
@@ -45,9 +45,9 @@ def own_file(rows, **run):
     ],
 )
 def test_shards_add_up_to_the_whole_run(shards):
-    run, merged, _ = merge(shards)
-    assert merged == WHOLE
-    assert (run.samples_total, run.tasks_total, flaws(run, merged)) == (9, 3, [])
+    merged = merge(shards)
+    assert merged.results == WHOLE
+    assert (merged.run.samples_total, merged.run.tasks_total, merged.flaws) == (9, 3, [])
 
 
 @pytest.mark.parametrize(
@@ -55,27 +55,28 @@ def test_shards_add_up_to_the_whole_run(shards):
     [
         own_file([replace(WHOLE[0], text="another reply"), *WHOLE[1:]]),
         own_file(WHOLE, samples_file="seed2.jsonl"),
+        own_file([replace(row, model="another") for row in WHOLE]),
     ],
 )
 def test_separate_files_are_numbered_on(second):
-    run, merged, _ = merge([own_file(WHOLE), second, second])
-    assert [row.sample for row in merged if row.task_id == "t1"] == [0, 1, 2, 3, 4, 5]
-    assert (len(merged), run.samples_total, flaws(run, merged)) == (18, 18, [])
+    merged = merge([own_file(WHOLE), second, second])
+    assert [row.sample for row in merged.results if row.task_id == "t1"] == [0, 1, 2, 3, 4, 5]
+    assert (len(merged.results), merged.run.samples_total, merged.flaws) == (18, 18, [])
 
 
 def test_a_shard_that_stopped_early_leaves_the_run_incomplete():
-    run, merged, _ = merge([cut(WHOLE[:2], samples_selected=3), cut(WHOLE[3:])])
-    assert "incomplete" in flaws(run, merged)[0]
+    merged = merge([cut(WHOLE[:2], samples_selected=3), cut(WHOLE[3:])])
+    assert "incomplete" in merged.flaws[0]
 
 
 def test_a_shard_picked_by_outcome_taints_the_run():
-    run, _, _ = merge([cut(WHOLE[:2], picked_by_outcome="-k pass"), cut(WHOLE[3:])])
-    assert run.picked_by_outcome == "-k pass"
+    merged = merge([cut(WHOLE[:2], picked_by_outcome="-k pass"), cut(WHOLE[3:])])
+    assert merged.run.picked_by_outcome == "-k pass"
 
 
 def test_a_task_that_another_shard_solves_is_not_broken():
-    run, _, _ = merge([cut(WHOLE[2:6], broken={"t0": "why", "t1": "why"}), cut(WHOLE[:2])])
-    assert run.broken == {"t1": "why"}
+    merged = merge([cut(WHOLE[2:6], broken={"t0": "why", "t1": "why"}), cut(WHOLE[:2])])
+    assert merged.run.broken == {"t1": "why"}
 
 
 def test_shards_graded_on_other_terms_are_refused():
@@ -93,7 +94,8 @@ def test_a_task_is_unsampled_only_if_no_shard_has_it():
 
 def test_shards_chosen_by_conditions_add_up_unless_they_overlap():
     easy = own_file(WHOLE[:6], where=("level=easy",))
-    run, merged, _ = merge([easy, own_file(WHOLE[6:], where=("level=hard",))])
-    assert (merged, run.where, run.tasks_total) == (WHOLE, ("level=easy or level=hard",), 3)
+    merged = merge([easy, own_file(WHOLE[6:], where=("level=hard",))])
+    assert (merged.results, merged.run.tasks_total) == (WHOLE, 3)
+    assert merged.run.where == ("level=easy or level=hard",)
     with pytest.raises(InputError, match="shares t1"):
         merge([easy, own_file(WHOLE[3:], where=("year>2020",))])

@@ -23,8 +23,8 @@ def test_every_task_weighs_the_same():
 def test_k_above_one_tasks_n_is_not_available():
     summary = summary_of(results("PPf Pf Pff"), ks=(1, 3))
     assert summary.figures["pass@3"].value is None
-    assert "1 of 3 tasks has 2 samples" in summary.figures["pass@3"].why_not
-    assert [task.pass_at_k[1] for task in summary.tasks] == [1, None, 1]
+    assert "as few as 2 in 1 of 3 tasks" in summary.figures["pass@3"].why_not
+    assert [task.pass_at_k[3] for task in summary.tasks] == [1, None, 1]
 
 
 @pytest.mark.parametrize(
@@ -49,16 +49,10 @@ def test_a_harness_fault_is_no_wrong_answer():
     summary = summary_of(results("P! Pf"))
     assert (summary.harness_faults, sum(summary.exit_codes.values())) == (1, 3)
     assert [(task.n, task.c, task.pass_at_k) for task in summary.tasks] == [
-        (1, 1, (None,)),
-        (2, 1, (0.5,)),
+        (1, 1, {1: None}),
+        (2, 1, {1: 0.5}),
     ]
     assert [(loss.cause, loss.samples) for loss in summary.losses] == [("wrong answers", 1)]
-
-
-def test_scope_says_what_was_left_out():
-    assert summary_of(results("PP f")).scope == "3 samples, 2 tasks"
-    partial = summary_of(results("PP f"), tasks_total=164, samples_total=1640)
-    assert partial.scope == "3 of 1,640 samples, 2 of 164 tasks"
 
 
 def test_as_given_and_base_scores():

@@ -33,7 +33,7 @@ def test_hostile_text_stands_only_in_code_spans():
     ],
 )
 def test_text_reads_back_as_it_was(text):
-    found = spans(section_text(Section(text, [text], [[text]], "l", [text])))
+    found = spans(section_text(Section(text, [text], [[text]], [text])))
     assert [span.content for span in found] == [text] * 4
 
 

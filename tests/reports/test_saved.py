@@ -20,7 +20,8 @@ def report(tmp_path):
 def test_a_report_opens_as_it_was_saved(tmp_path):
     summary, rows = hostile_summary()
     reports.write(tmp_path / "report.jsonl", summary, rows)
-    assert load(tmp_path / "report.jsonl")[:2] == (summary.run, rows)
+    saved = load(tmp_path / "report.jsonl")
+    assert (saved.run, saved.results) == (summary.run, rows)
 
 
 def test_one_line_a_sample_however_lines_are_split(tmp_path):
@@ -41,7 +42,15 @@ def test_one_line_a_sample_however_lines_are_split(tmp_path):
 )
 def test_a_report_that_was_saved_again_opens(report, name, resave):
     report.with_name(name).write_bytes(resave(report.read_bytes()))
-    assert load(report.with_name(name))[:2] == (run_of(ROWS), ROWS)
+    saved = load(report.with_name(name))
+    assert (saved.run, saved.results) == (run_of(ROWS), ROWS)
+
+
+def test_a_report_whose_rows_were_sorted_opens(tmp_path):
+    rows = results("Pf t!", prompt="asked")
+    path = save(tmp_path / "a.jsonl", rows)
+    path.write_bytes(b"".join(path.read_bytes().splitlines(True)[::-1]))
+    assert load(path).results == rows[::-1]
 
 
 @pytest.mark.parametrize(

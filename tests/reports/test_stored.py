@@ -72,5 +72,5 @@ def test_an_mbpp_plus_report_of_version_1_pairs_with_a_run_of_today(pytester, ca
     assert main(["compare", old, "new.jsonl"]) == 0
     assert "on 6 tasks in common" in capsys.readouterr().out
     assert main(["table", old, "new.jsonl", "-o", "table.json"]) == 0
-    plus, base = json.loads(Path("table.json").read_bytes())["columns"]
-    assert (plus["cells"].keys(), base["cells"].keys()) == ({"old", "small"}, {"small"})
+    plus, base = json.loads(Path("table.json").read_bytes())["columns"].values()
+    assert (plus.keys(), base.keys()) == ({"old", "small"}, {"small"})

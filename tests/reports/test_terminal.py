@@ -32,8 +32,9 @@ def test_long_names_give_way_to_the_figures():
 
 def test_it_says_what_the_score_covers_and_why_one_is_missing():
     text = words(summary_of(results("Pf PP", reused=True), ks=(1, 5), tasks_total=164))
+    assert "3 of 1,640 samples" in words(summary_of(results("PP f"), samples_total=1640))
     assert "4 samples, 2 of 164 tasks, 4 verdicts reused" in text
-    assert "pass@5 is not available: it needs 5 samples a task, and every task has 2" in text
+    assert "pass@5 is not available: it needs 5 samples a task, and there are as few as 2" in text
 
 
 def test_harness_faults_are_named_and_leave_no_figure():
@@ -46,6 +47,12 @@ def test_format_means_overall_and_by_format():
     text = words(summary_of(judged([8, 4]) + judged([0], "regex")))
     assert "json 2 10.00 6.00 8.00 regex 1 10.00 0.00 5.00" in text
     assert "final_score 7.00" in text
+
+
+def test_it_says_when_a_score_pools_several_models():
+    rows = [result("P", model="a"), result("f", sample=1, model="b")]
+    assert "Scored as one: a, b." in words(summary_of(rows))
+    assert "Scored as one" not in words(summary_of([rows[0], result("f", sample=1)]))
 
 
 def test_the_verdict_is_the_last_line():

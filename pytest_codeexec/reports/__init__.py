@@ -52,7 +52,7 @@ def write_whole(path: Path, chunks: Iterable[bytes]) -> None:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("xb") as file:
+            with draft.open("xb", buffering=2**20) as file:
                 file.writelines(chunks)
                 file.flush()
                 os.fsync(file.fileno())

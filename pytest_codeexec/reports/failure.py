@@ -1,6 +1,5 @@
 """What a person reads about one sample that did not pass."""
 
-import re
 import textwrap
 
 from pytest_codeexec.model import Result
@@ -15,10 +14,13 @@ def excerpt(code: str, marked: int | None, most: int, width: int) -> tuple[int, 
 
     They are returned between the numbers of lines that were left out above and below.
     """
-    lines = re.split(r"\r\n?|\n", code.rstrip())
+    lines = code.rstrip().replace("\r\n", "\n").replace("\r", "\n").split("\n")
     end = min(len(lines), max(most, (marked or len(lines)) + most // 4))
     start = max(0, end - most)
-    return start, [cut(line, width) for line in lines[start:end]], len(lines) - end
+    shown = lines[start:end]
+    if max(map(len, shown)) > width:
+        shown = [cut(line, width) for line in shown]
+    return start, shown, len(lines) - end
 
 
 def headline(result: Result) -> str:

@@ -35,6 +35,7 @@ class LocalBackend:
         self.concurrency = self._sandbox.slots
         self._confinement, self._hooks, self._store = confinement, hooks, store
         self._languages: Memo[Language] = Memo(MOST_LANGUAGES)
+        self._installed: Memo[str] = Memo(MOST_LANGUAGES)
         self._fingerprints: Memo[str] = Memo(MOST_LANGUAGES)
         self._judge = Judge(self._sandbox, self._language, self.fingerprint, store)
 
@@ -47,9 +48,14 @@ class LocalBackend:
         )
         return f"{level} ({', '.join([*protections, limits])})"
 
+    def installed(self, language: str) -> str:
+        """Return a digest of the language's toolchain and packages."""
+        return self._installed.get(language, lambda: self._language(language).fingerprint())
+
     def fingerprint(self, language: str) -> str:
+        """Return a digest of all on this machine that can change a verdict."""
         return self._fingerprints.get(
-            language, lambda: digest(self.describe(), self._language(language).fingerprint())
+            language, lambda: digest(self.describe(), self.installed(language))
         )
 
     def lacks(self, task: Task) -> str | None:

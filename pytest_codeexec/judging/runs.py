@@ -14,6 +14,8 @@ EXPECTED_FACTOR = 4
 CROSSING_FACTOR = 4
 """Passing calls takes up to so many times what it costs the tests' own process."""
 PATIENCE = 10
+TRIAL_S = 2.0
+"""A program that takes longer is worth the time that its optimised build takes."""
 
 
 class Run(NamedTuple):
@@ -32,6 +34,8 @@ def run_tests(
 ) -> Run:
     """Run a program that reports on its tests. `limits_s` replaces the limit of each call."""
     job = _timed(launch.job, program, limits_s)
+    if launch.optimised and not job.laps_s:
+        job = job._replace(time_s=min(job.time_s, TRIAL_S))
     job = job._replace(
         output_bytes=program.task.rules.output_bytes,
         channel_bytes=CHANNEL_BYTES + EXPECTED_FACTOR * (answers.size if answers else 0),

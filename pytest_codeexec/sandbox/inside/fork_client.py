@@ -1,5 +1,6 @@
 """The keeper's end of a fork server: starts it in a new box, and has it fork and end jobs."""
 
+import _signal  # type: ignore[import-not-found]  # Without the slow enums of `signal`.
 import _socket
 import marshal
 import os
@@ -190,7 +191,7 @@ def _move_into_namespaces(setup: Setup, folder: str) -> None:
 
 
 def _reset_signals() -> None:
-    """Ignored and blocked signals are inherited, all the way from the user's shell."""
-    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
-        signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_SETMASK, HANDLED)
+    """Undo what was ignored or blocked, which is inherited all the way from the user's shell."""
+    for number in _signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+        _signal.signal(number, _signal.SIG_DFL)
+    _signal.pthread_sigmask(signal.SIG_SETMASK, HANDLED)

@@ -21,6 +21,8 @@ FORMAT_VERSION = 2
 
 
 class _Version(Struct):
+    """What a report of any version has in each row."""
+
     format_version: int
 
 

@@ -3,12 +3,14 @@
 import atexit
 import math
 import os
+import pickle
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import msgspec
+import pluggy
 
 from pytest_codeexec import formats
 from pytest_codeexec.engine import Engine
@@ -31,7 +33,7 @@ from pytest_codeexec.terms import check_judge
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-ASSERTIONS_REMEMBERED = 16 * MEGABYTE
+KEPT_TASKS_BYTES = 256 * MEGABYTE
 
 
 class Options(TypedDict, total=False):
@@ -112,7 +114,7 @@ def grade_samples(samples: Iterable[Sample], engine: Engine) -> Iterator[Result]
 
 
 def engine(**options: Any) -> Engine:
-    """An engine for scores alone, with these settings, on this process's warm backend."""
+    """Return an engine for scores alone, with these settings, on this process's warm backend."""
     chosen = settings(**options)
     return _warm_engine(chosen).adjusted(chosen, runs_as_given=False)
 
@@ -122,8 +124,8 @@ def settings(**options: Any) -> Settings:
     if unknown := options.keys() - Settings.__struct_fields__:
         known = ", ".join(Settings.__struct_fields__)
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}: the settings are {known}")
-    if isinstance(allowed := options.get("allow_import"), str):
-        options["allow_import"] = [name.strip() for name in allowed.split(",")]
+    if isinstance(options.get("allow_import"), str):
+        options["allow_import"] = [name.strip() for name in options["allow_import"].split(",")]
     if options.get("python"):
         options["python"] = os.fspath(options["python"])
     try:
@@ -139,6 +141,26 @@ def settings(**options: Any) -> Settings:
     return chosen
 
 
+def read_once(
+    read: Callable[[Any, pluggy.HookRelay], Task], row: object, hooks: pluggy.HookRelay
+) -> Task:
+    """Read a task, or recall it: trainers give an equal row again for each completion."""
+    try:
+        # A pickle tells 1 from True and covers arrays, unlike `==`. It is never loaded.
+        content = row if isinstance(row, str) else pickle.dumps(row)
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return read(row, hooks)
+    task, _ = _tasks.get((read, content), lambda: (read(row, hooks), len(content)))
+    return task
+
+
+def sample_of(task: Task, index: int, text: object) -> Sample:
+    """Make a sample of a model's output, which may hold halves of characters."""
+    if not isinstance(text, str):
+        raise InputError(f"output {index} must be decoded text, not a {type(text).__name__}")
+    return Sample(task, index, text.encode(errors="replace").decode())
+
+
 def _warm_engine(chosen: Settings) -> Engine:
     place = (chosen.backend, chosen.isolation, chosen.python, chosen.workers, chosen.judge)
     with _lock:
@@ -148,16 +170,20 @@ def _warm_engine(chosen: Settings) -> Engine:
 
 
 def _grade_one(text: str, assertions: Sequence[str], engine: Engine) -> Result:
-    if isinstance(assertions, str):
-        raise TypeError("assertions is a list of strings, not one string")
-    text = (text or "").encode(errors="replace").decode()  # A refusal may come as None.
     targets = tuple(assertions)
-    task = _tasks.get(targets, lambda: with_targets(Task("candidate"), targets, setup=""))
-    return _unless_fault(engine.grade(Sample(task, 0, text)))
+    if isinstance(assertions, str) or not all(isinstance(each, str) for each in targets):
+        raise TypeError(f"assertions is a list of strings, not {assertions!r:.60}")
+    task = read_once(_task_of_assertions, tuple(map(str, targets)), engine.hooks)
+    return _unless_fault(engine.grade(sample_of(task, 0, text or "")))  # A refusal may be None.
 
 
-def _new_task_memo() -> Memo[Task]:
-    return Memo(ASSERTIONS_REMEMBERED, lambda task: len(msgspec.msgpack.encode(task)))
+def _task_of_assertions(assertions: tuple[str, ...], hooks: pluggy.HookRelay) -> Task:
+    return with_targets(Task("candidate"), assertions, setup="")
+
+
+def _new_task_memo() -> Memo[tuple[Task, int]]:
+    """Make a memo of tasks, each with the size of its row, which its key takes too."""
+    return Memo(KEPT_TASKS_BYTES, weigh=lambda kept: 2 * kept[1])
 
 
 def _unless_fault(result: Result) -> Result:
@@ -178,7 +204,7 @@ def _close() -> None:
 
 
 def _forget() -> None:
-    """A forked process starts its own engines: it has none of the threads that held the locks."""
+    """Start anew in a forked process, which has none of the threads that held the locks."""
     global _lock, _tasks
     _lock = threading.Lock()
     _tasks = _new_task_memo()

@@ -86,6 +86,14 @@ def test_an_assertion_that_could_not_fail_or_run_is_refused(assertion):
         run_candidate("x = 1", [assertion])
 
 
+def test_assertions_are_strings_in_any_sequence():
+    numpy = pytest.importorskip("numpy")
+    assert run_candidate("x = 1", numpy.array(["x == 1"])).passed
+    for bad in ("x == 1", [1]):
+        with pytest.raises(TypeError, match="list of strings"):
+            run_candidate("x = 1", bad)
+
+
 def test_the_batch_interface_takes_rows_or_files(tmp_path):
     tasks = [{"task_id": "t", "targets": ["x == 1"]}]
     samples = [{"task_id": "t", "completion": f"x = {n}"} for n in range(3)]

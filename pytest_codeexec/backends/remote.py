@@ -2,9 +2,11 @@
 
 Callers of `run` wait in one queue. Each lane, such as a Ray actor or one Lambda invocation at a
 time, has a thread that takes a batch from the queue, sends it and hands out the answers.
+A program with no tests is a greeting: its answer only says what the machine is like.
 """
 
 import math
+import platform
 import random
 import threading
 from collections import deque
@@ -12,15 +14,15 @@ from collections.abc import Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pytest_codeexec.backends import Backend
+from pytest_codeexec.backends.local import LocalBackend
 from pytest_codeexec.errors import HarnessFault
 from pytest_codeexec.memo import Memo
-from pytest_codeexec.model import Program, Task, Verdict
+from pytest_codeexec.model import Program, Task, Verdict, digest
 
 BATCH = 32
 """A verdict takes a few KB at most, so the reply to this many is far below Lambda's 6 MB."""
@@ -29,15 +31,19 @@ FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.1, 10.0
 STOPPED = "the run was stopped"
 OUT_OF_TASKS = ("Resource temporarily unavailable", "can't start new thread")
 
-Answer = Verdict | str
-"""A verdict, or the message of a harness fault."""
-
 _random = random.Random()  # Not the trainer's seeded one.
 
 
-class Greeting(Struct, frozen=True):
-    protections: str
-    fingerprint: str
+class Answer(Struct, frozen=True):
+    """What a machine says of one program, and of itself."""
+
+    fault: str = ""
+    """The message of a harness fault. If it is set, the rest is not."""
+    verdict: Verdict | None = None
+    machine: str = ""
+    protections: str = ""
+    installed: str = ""
+    """A digest of this package, and of the toolchain and packages of the program's language."""
 
 
 class Lost(HarnessFault):
@@ -45,16 +51,13 @@ class Lost(HarnessFault):
 
 
 class Lane(Protocol):
-    """Carries one request at a time. `greet` and `run` raise Lost if no reply comes."""
+    """Carries one request at a time."""
 
     def wait_until_ready(self) -> None:
         """Block until the lane can take work. HarnessFault if no lane can; it is asked again."""
 
-    def greet(self, language: str) -> Greeting | None:
-        """Ask what is in force for the language, or for any if it is empty. None declines."""
-
-    def run(self, programs: list[Program]) -> Sequence[Answer]:
-        """Answer the first programs. The rest were not begun, and go back to the queue."""
+    def send(self, programs: list[Program]) -> Sequence[Answer]:
+        """Answer the first programs, or raise Lost. The rest go back to the queue."""
 
 
 def without_task(program: Program) -> Program:
@@ -62,85 +65,120 @@ def without_task(program: Program) -> Program:
     return replace(program, task=Task(program.task.digest))
 
 
-def run_here(backend: Backend, program: Program) -> Answer:
+def answer_here(backend: LocalBackend, code_digest: str, program: Program) -> Answer:
     """Run a program on the machine that it was sent to."""
     try:
-        return backend.run(program)
+        return Answer(
+            verdict=None if program.task.tests is None else backend.run(program),
+            machine=platform.node(),
+            protections=backend.describe(),
+            installed=digest(code_digest, backend.installed(program.task.language)),
+        )
     except HarnessFault as fault:
-        return str(fault)
+        return Answer(str(fault))
 
 
 def pause_s(failures: int) -> float:
-    """How long to wait before the next attempt."""
+    """Return how long to wait before the next attempt."""
     longest = min(FIRST_PAUSE_S * 2 ** min(failures, 16), LONGEST_PAUSE_S)
     return _random.uniform(longest / 2, longest)
 
 
-@dataclass
+@dataclass(eq=False)
 class Call:
-    work: Program | str
-    """A program to run, or a language to ask about."""
-    answer: Future[Any] = field(default_factory=Future)
+    """A program that waits for its answer."""
+
+    program: Program
+    answer: Future[Answer] = field(default_factory=Future)
     failures: int = 0
+
+    def settle(self, answer: Answer) -> None:
+        """Give the answer, unless there is one: a reply may cross with `close`."""
+        with suppress(InvalidStateError):
+            self.answer.set_result(answer)
 
 
 class RemoteBackend:
-    def __init__(self, lanes: Sequence[Lane], concurrency: int, gather_s: float = 0.0) -> None:
+    """Shares programs out among lanes. All verdicts of a language come from like machines."""
+
+    def __init__(
+        self, place: str, lanes: Sequence[Lane], concurrency: int, gather_s: float = 0.0
+    ) -> None:
         """A lane waits `gather_s` for a full batch. With 0 it takes its share of those waiting."""
         self.concurrency = concurrency
+        self._place = place
         self._lanes = len(lanes)
         self._gather_s = gather_s
-        self._greetings: Memo[Greeting] = Memo(64)
+        self._greetings: Memo[Answer] = Memo(64)
         self._closed = threading.Event()
         self._gathering = threading.Lock()
         self._changed = threading.Condition()
         self._waiting: deque[Call] = deque()
         self._waiting_alone: deque[Call] = deque()
-        self._unanswered: set[Future[Any]] = set()
+        self._unanswered: set[Call] = set()
         for lane in lanes:
             # A request cannot be called off, and must not keep the process from leaving.
             threading.Thread(target=self._serve, args=[lane], name="codeexec", daemon=True).start()
 
     def describe(self) -> str:
-        return self._greeting("").protections
+        """Name the protections of the first machine that answers."""
+        return f"{self._greeting('python').protections} {self._place}"
 
     def fingerprint(self, language: str) -> str:
-        return self._greeting(language).fingerprint
+        """Digest what the first machine that answers has for the language."""
+        greeting = self._greeting(language)
+        return digest(greeting.protections, greeting.installed)
 
     def lacks(self, task: Task) -> None:
-        """Machines may differ, so each says what it lacks when it is sent the task."""
+        """Name nothing in advance: a machine says what it lacks when it is sent the task."""
 
     def run(self, program: Program) -> Verdict:
-        verdict: Verdict = self._call(program)
-        return verdict
+        """Block until there is a verdict, or raise HarnessFault."""
+        language = program.task.language
+        first, answer = self._greeting(language), self._call(program)
+        if answer.installed != first.installed:
+            raise HarnessFault(
+                f"the machines {first.machine} and {answer.machine} differ in what is installed "
+                f"for {language}, or it changed during the run. A verdict would depend on where "
+                "it ran: give all of them the same packages and toolchains"
+            )
+        assert answer.verdict
+        return answer.verdict
 
     def close(self) -> None:
+        """Stop the lanes, and give every call that waits a harness fault."""
         with self._changed:
             self._closed.set()
             self._changed.notify()
-            for answer in self._unanswered:
-                _settle(answer, STOPPED)
+            for call in self._unanswered:
+                call.settle(Answer(STOPPED))
 
-    def _greeting(self, language: str) -> Greeting:
-        return self._greetings.get(language, lambda: self._call(language))
+    def _greeting(self, language: str) -> Answer:
+        def greet() -> Answer:
+            return self._call(Program(Task("", language=language), ""))
 
-    def _call(self, work: Program | str) -> Any:
-        call = Call(work)
+        return self._greetings.get(language, greet)
+
+    def _call(self, program: Program) -> Answer:
+        call = Call(program)
         with self._changed:
             if self._closed.is_set():
                 raise HarnessFault(STOPPED)
-            self._unanswered.add(call.answer)
+            self._unanswered.add(call)
             self._queue_for(call).append(call)
             self._changed.notify()
         try:
-            return call.answer.result()
+            answer = call.answer.result()
         finally:
             with self._changed:
-                self._unanswered.remove(call.answer)
+                self._unanswered.remove(call)
+        if answer.fault:
+            raise HarnessFault(answer.fault)
+        return answer
 
     def _queue_for(self, call: Call) -> deque[Call]:
-        """A program that failed once goes alone, where it can neither harm nor be harmed."""
-        if isinstance(call.work, str) or call.failures:
+        """Send a greeting alone, and a program that failed once, so that it harms no other."""
+        if call.program.task.tests is None or call.failures:
             return self._waiting_alone
         return self._waiting
 
@@ -158,7 +196,7 @@ class RemoteBackend:
                 self._retry_lost(batch, loss)
             except Exception as error:  # noqa: BLE001 - no caller may be left waiting.
                 for call in batch:
-                    _settle(call.answer, str(error) or repr(error))
+                    call.settle(Answer(str(error) or repr(error)))
 
     def _next_batch(self) -> list[Call]:
         """Wait for calls and take some. One thread does so at a time. Empty after `close`."""
@@ -180,26 +218,21 @@ class RemoteBackend:
     def _send(self, lane: Lane, batch: list[Call]) -> None:
         if not batch:
             return
-        answers: Sequence[Answer | Greeting]
-        if isinstance(batch[0].work, str):
-            greeting = lane.greet(batch[0].work)
-            answers = [greeting] if greeting else []
-        else:
-            answers = lane.run([call.work for call in batch if isinstance(call.work, Program)])
+        answers = lane.send([call.program for call in batch])
         returned = batch[len(answers) :]
         for call, answer in zip(batch, answers, strict=False):
             if _is_in_doubt(answer) and not call.failures:
                 call.failures += 1
                 returned.append(call)
             else:
-                _settle(call.answer, answer)
+                call.settle(answer)
         self._put_back(returned)
 
     def _retry_lost(self, batch: list[Call], loss: Lost) -> None:
         for call in batch:
             call.failures += 1
             if call.failures > ATTEMPTS:
-                _settle(call.answer, str(loss))
+                call.settle(Answer(str(loss)))
         self._put_back([call for call in batch if not call.answer.done()])
         self._closed.wait(pause_s(batch[0].failures))
 
@@ -213,20 +246,13 @@ class RemoteBackend:
         with self._changed:
             for queue in self._waiting, self._waiting_alone:
                 while queue:
-                    _settle(queue.pop().answer, cause)
+                    queue.pop().settle(Answer(cause))
 
 
-def _is_in_doubt(answer: Answer | Greeting) -> bool:
+def _is_in_doubt(answer: Answer) -> bool:
     """Whether the program's neighbours, or a machine that is going down, can have caused this."""
-    if not isinstance(answer, Verdict):
-        return isinstance(answer, str)
-    out_of_tasks = any(words in answer.detail for words in OUT_OF_TASKS)
-    return out_of_tasks or answer.reason in ("crash", "disk_limit")
-
-
-def _settle(future: Future[Any], answer: Answer | Greeting) -> None:
-    with suppress(InvalidStateError):  # A reply may cross with `close`.
-        if isinstance(answer, str):
-            future.set_exception(HarnessFault(answer))
-        else:
-            future.set_result(answer)
+    verdict = answer.verdict
+    if verdict is None:
+        return bool(answer.fault)
+    out_of_tasks = any(words in verdict.detail for words in OUT_OF_TASKS)
+    return out_of_tasks or verdict.reason in ("crash", "disk_limit")

@@ -21,7 +21,7 @@ from pytest_codeexec import formats, library
 from pytest_codeexec.backends import Backend
 from pytest_codeexec.engine import Engine
 from pytest_codeexec.errors import InputError
-from pytest_codeexec.integrations.batches import read_once, sample_of
+from pytest_codeexec.library import read_once, sample_of
 from pytest_codeexec.metrics.estimator import pass_at_k
 from pytest_codeexec.model import Settings, Task
 
@@ -78,15 +78,17 @@ class InContextLearningCodeEvalAccuracy(Metric):
         self.reset()
 
     def reset(self) -> None:
+        """Forget all prompts."""
         super().reset()
         # torchmetrics would send floats for an empty list, and other ranks integers.
         self.rows, self.ks = [self._integers([])], [self._integers([])]
 
     def get_client(self) -> Backend:
-        """The backend that runs the programs. The whole process shares it, so leave it open."""
+        """Return the backend. The whole process shares it, so leave it open."""
         return self._engine().backend
 
     def estimator(self, n: int, c: int, k: int) -> float:
+        """Estimate pass@k from n continuations of which c are right."""
         return pass_at_k(n, c, k)
 
     def update(self, batch: Batch, outputs: Sequence[str], labels: object = None) -> None:
@@ -101,7 +103,7 @@ class InContextLearningCodeEvalAccuracy(Metric):
             self._add_prompts(batch, outputs, ks)
 
     def compute(self) -> torch.Tensor | dict[str, torch.Tensor]:
-        """One figure, or for several k a figure under each `pass@k`. NaN with no prompt."""
+        """Return one figure or, for several k, one under each `pass@k`. NaN with no prompt."""
         rows = dim_zero_cat(self.rows).view(-1, 3).tolist()
         if not rows:
             return self.correct / self.total
@@ -120,7 +122,7 @@ class InContextLearningCodeEvalAccuracy(Metric):
         return mean(ks[0] if ks else None)
 
     def _add_prompts(self, batch: Batch, outputs: Sequence[str], ks: list[int]) -> None:
-        """Each prompt's continuations stand in a row."""
+        """Count a batch in which each prompt's continuations stand in a row."""
         generation = batch.get("generation_kwargs") or {}
         n = generation.get("num_return_sequences") or len(outputs) // max(len(batch["prompts"]), 1)
         if len(ks) > 1:
@@ -132,7 +134,7 @@ class InContextLearningCodeEvalAccuracy(Metric):
         self.total += len(counts)
 
     def _add_rows(self, batch: Batch, outputs: Sequence[str], ks: list[int]) -> None:
-        """One continuation a row. A prompt's others may come in other batches, on other ranks."""
+        """Count one continuation a row. A prompt's others may come later, or on other ranks."""
         ids, wanted = list(map(int, batch["sample_id"])), batch.get("generations_per_sample") or 0
         if len(ids) != len(outputs):
             raise InputError(f"`sample_id` has {len(ids)} items for {len(outputs)} outputs")
@@ -193,7 +195,8 @@ def _backend_from_environment() -> str:
         return "local"
     if device != "LAMBDA":
         raise InputError(f"CODE_EVAL_DEVICE must be LOCAL or LAMBDA, not {device!r}")
-    if not (function := os.environ.get("CODE_EVAL_FUNCTION")):
+    function = os.environ.get("CODE_EVAL_FUNCTION")
+    if not function:
         raise InputError("CODE_EVAL_DEVICE=LAMBDA needs the function's name in CODE_EVAL_FUNCTION")
     return f"lambda:{function}"
 
@@ -205,7 +208,7 @@ def _check_ks(ks: list[int], n: float) -> None:
 
 
 def _complete_prompts(rows: list[list[int]], least: int) -> list[tuple[int, int, int]]:
-    """For each prompt: its continuations, the right ones, and how many were asked for."""
+    """Count for each prompt its continuations, the right ones, and how many were asked for."""
     seen = Counter(id for id, _, _ in rows)
     right = Counter(id for id, passed, _ in rows if passed)
     wanted = {id: count for id, _, count in rows}

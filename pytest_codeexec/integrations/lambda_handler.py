@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from pytest_codeexec.backends.aws_lambda.messages import Reply, Request, pack, unpack
 from pytest_codeexec.backends.local import LocalBackend
-from pytest_codeexec.backends.remote import Answer, run_here
+from pytest_codeexec.backends.remote import Answer, answer_here
 from pytest_codeexec.errors import HarnessFault
 from pytest_codeexec.extensions import Extensions
-from pytest_codeexec.model import Program, Targets, Task, Verdict, digest
+from pytest_codeexec.model import Program, Targets, Task
 from pytest_codeexec.sandbox import Confinement
 from pytest_codeexec.sandbox.inside.wire import WAY_OUT
 from pytest_codeexec.store import MemoryStore
@@ -20,7 +20,7 @@ WIND_UP_S = 2.0
 """Kept back from the function's time, to end what still runs and to reply."""
 OWN_MEMORY_MB = 256
 TRIAL_S = 30.0
-OUT_OF_TIME = "the sample needs more than the function's timeout"
+OUT_OF_TIME = Answer("the sample needs more than the function's timeout")
 
 # Lambda keeps the process from one invocation to the next, and so the warm interpreters.
 _extensions = Extensions()
@@ -30,24 +30,25 @@ _backends: dict[object, LocalBackend] = {}
 
 
 class Context(Protocol):
+    """The part of Lambda's context object that is used here."""
+
     memory_limit_in_mb: str
 
-    def get_remaining_time_in_millis(self) -> int: ...
+    def get_remaining_time_in_millis(self) -> int:
+        """Return the time until Lambda ends the invocation."""
 
 
 def handle(event: Mapping[str, str], context: Context) -> dict[str, str]:
+    """Answer one invocation."""
     try:
         request = unpack(event, Request)
-        backend = _backend(request)
-        toolchain = backend.fingerprint(request.language) if request.language else ""
-        reply = Reply(protections=backend.describe(), fingerprint=digest(_code_digest, toolchain))
-        return pack(replace(reply, answers=_run_all(backend, request.programs(), context)))
+        return pack(Reply(answers=_run_all(_backend(request), request.programs(), context)))
     except HarnessFault as fault:
         return pack(Reply(refusal=str(fault)))
 
 
 def _backend(request: Request) -> LocalBackend:
-    """With the best confinement to be had here. Only the user may waive the system call filter."""
+    """Find the best confinement to be had here. Only the user may waive the system call filter."""
     key = (request.isolation, request.python)
     choices: list[Confinement] = ["kernel", "seccomp"]
     if request.isolation == "process":
@@ -65,7 +66,7 @@ def _backend(request: Request) -> LocalBackend:
 
 
 def _try_out(backend: LocalBackend) -> None:
-    """A kernel may take the filter and refuse what the keeper does for it. Samples would fail."""
+    """Run a right program. A kernel may take the filter and refuse what the keeper does for it."""
     trial = Task("trial", Targets(("open('file').read() == 'text'",)))
     code = "with open('file', 'w') as file:\n    file.write('text')"
     verdict = backend.run(Program(trial, code, TRIAL_S))
@@ -86,9 +87,10 @@ def _run_all(backend: LocalBackend, programs: list[Program], context: Context) -
 
 
 def _run(backend: LocalBackend, program: Program, memory_mb: int) -> Answer:
-    answer = run_here(backend, replace(program, memory_mb=min(program.memory_mb, memory_mb)))
-    if isinstance(answer, Verdict) and answer.reason == "memory" and memory_mb < program.memory_mb:
-        return (
+    fitting = replace(program, memory_mb=min(program.memory_mb, memory_mb))
+    answer = answer_here(backend, _code_digest, fitting)
+    if answer.verdict and answer.verdict.reason == "memory" and memory_mb < program.memory_mb:
+        return Answer(
             f"the sample needs more than the {memory_mb} MB that the function can spare, and its "
             f"limit is {program.memory_mb} MB. Give the function more, or lower --codeexec-memory"
         )

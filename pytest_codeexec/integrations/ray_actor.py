@@ -10,11 +10,11 @@ import ray
 from msgspec.structs import replace
 
 from pytest_codeexec.backends.local import LocalBackend
-from pytest_codeexec.backends.remote import Answer, Greeting, run_here
+from pytest_codeexec.backends.remote import Answer, answer_here
 from pytest_codeexec.errors import HarnessFault
 from pytest_codeexec.extensions import Extensions
 from pytest_codeexec.memo import MEGABYTE, Memo
-from pytest_codeexec.model import Isolation, Program, Task, digest
+from pytest_codeexec.model import Isolation, Program, Task
 from pytest_codeexec.store import MemoryStore
 from pytest_codeexec.version import __version__
 
@@ -37,36 +37,24 @@ class Grader:
         self._tasks: Memo[tuple[Task, int]] = Memo(KEPT_TASKS_BYTES, weigh=lambda kept: kept[1])
 
     def ping(self, version: str) -> None:
+        """Show that the actor is alive. Raises if the caller has another version."""
         if version != __version__:
             raise HarnessFault(f"the node has pytest-codeexec {__version__}, not {version}")
 
-    def greet(self, where: Where, language: str) -> bytes:
-        """Return a Greeting, or the reason why nothing can run here."""
-        try:
-            backend = self._backend(where)
-            toolchain = backend.fingerprint(language) if language else ""
-            greeting = Greeting(backend.describe(), digest(self._code_digest, toolchain))
-        except HarnessFault as fault:
-            return msgspec.msgpack.encode(str(fault))
-        return msgspec.msgpack.encode(greeting)
-
     def run(self, where: Where, programs: bytes, tasks: Mapping[str, Any]) -> bytes:
         """Answer the first programs. `tasks` has a task, or a reference to it, by its digest."""
-        backend = self._backend(where)
+        if where not in self._backends:
+            hooks = self._extensions.hook
+            self._backends[where] = LocalBackend(*where, hooks, self._store, workers=1)
         deadline = time.monotonic() + SLICE_S
         answers: list[Answer] = []
         for bare in msgspec.msgpack.decode(programs, type=list[Program]):
             task, _ = self._tasks.get(bare.task.id, partial(_fetch, tasks[bare.task.id]))
-            answers.append(run_here(backend, replace(bare, task=task)))
+            program = replace(bare, task=task)
+            answers.append(answer_here(self._backends[where], self._code_digest, program))
             if time.monotonic() > deadline:
                 break
         return msgspec.msgpack.encode(answers)
-
-    def _backend(self, where: Where) -> LocalBackend:
-        if where not in self._backends:
-            hooks = self._extensions.hook
-            self._backends[where] = LocalBackend(*where, hooks, self._store, workers=1)
-        return self._backends[where]
 
 
 def _fetch(shared: Any) -> tuple[Task, int]:

@@ -1,13 +1,13 @@
 """Reward functions in TRL's and verl's calling conventions. A harness fault is never a reward."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Literal
 
 from pytest_codeexec import formats, library
 from pytest_codeexec.engine import Engine
 from pytest_codeexec.errors import HarnessFault, InputError
-from pytest_codeexec.integrations.batches import read_once, sample_of
+from pytest_codeexec.library import read_once, sample_of
 from pytest_codeexec.model import EXIT_CODES, Result, Sample, Scoring
 
 Row = Mapping[str, Any]
@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 
 
 class CodeReward:
-    """For TRL. The dataset's columns are the task, in any format that the plugin reads."""
+    """A reward function for TRL. The dataset's columns are the task, in any format."""
 
     def __init__(
         self,
@@ -59,7 +59,9 @@ class CodeReward:
         if faults:
             self._report_faults(_error_of(outcomes[faults[0]], faults[0]), len(faults), engine)
         if log_metric and outcomes:
-            for name, value in _figures(outcomes).items():
+            # Every rank must log the same names, so none is left out.
+            rest = {"no_tests": kinds.count("no_tests") / len(kinds), "faults": len(faults)}
+            for name, value in (_shares(outcomes) | rest).items():
                 log_metric(f"rewards/{self.__name__}/{name}", value)
         if log_extra:
             log_extra(f"{self.__name__}/exit_code", kinds)
@@ -82,7 +84,7 @@ def compute_score(
     extra_info: object = None,
     **options: Any,
 ) -> float | dict[str, float]:
-    """For verl. `ground_truth` holds the tests, and `options` come from `reward_kwargs`."""
+    """Score a reply for verl. `ground_truth` holds the tests; `options` are `reward_kwargs`."""
     batch = ([data_source], [solution_str], [ground_truth], [extra_info])
     return compute_score_batch(*batch, **options)[0]
 
@@ -97,7 +99,7 @@ def compute_score_batch(
     on_fault: str = "raise",
     **options: Any,
 ) -> list[float | dict[str, float]]:
-    """For verl's `batch` reward manager. With `details`, a score comes with figures to log."""
+    """Score replies for verl's `batch` reward manager. `details` adds figures to log."""
     if on_fault != "raise":
         raise InputError("verl needs a number for each reply, so on_fault can only be 'raise'")
     _check_length("ground_truths", ground_truths, len(solution_strs))
@@ -142,7 +144,7 @@ def _grade(samples: Sequence[Sample], engine: Engine) -> list[Result]:
 
 
 def _kind(outcome: Outcome) -> str:
-    """The exit code, or else `no_tests` or `fault`."""
+    """Return the exit code, or else `no_tests` or `fault`."""
     if isinstance(outcome, InputError):
         return "no_tests" if isinstance(outcome, formats.NoTests) else "fault"
     if outcome.reason == "no_tests":
@@ -157,26 +159,19 @@ def _error_of(fault: Outcome, at: int) -> Exception:
 
 
 def _shares(outcomes: Sequence[Outcome]) -> dict[str, float]:
-    """The share of each exit code, and that of open tasks."""
+    """Work out the share of each exit code, and that of open tasks."""
     kinds = [_kind(outcome) for outcome in outcomes]
     counts: dict[str, int] = {code: kinds.count(code) for code in EXIT_CODES}
     counts["open"] = sum(isinstance(one, Result) and one.sealed is False for one in outcomes)
     return {name: count / len(outcomes) for name, count in counts.items()}
 
 
-def _figures(outcomes: Sequence[Outcome]) -> dict[str, float]:
-    """What TRL logs of a batch. Every rank must log the same names, so none is left out."""
-    kinds = [_kind(outcome) for outcome in outcomes]
-    no_tests = kinds.count("no_tests") / len(kinds)
-    return {**_shares(outcomes), "no_tests": no_tests, "faults": kinds.count("fault")}
-
-
 def _rows(given: Row, prompts: Sequence[Text] | None, count: int) -> list[Row]:
     """Turn the columns among TRL's keywords into rows."""
     columns = {
-        name: column
+        name: list(column)
         for name, column in given.items()
-        if isinstance(column, list | tuple) and name not in _FROM_TRL
+        if _is_column(column) and name not in _FROM_TRL
     }
     if prompts is not None:
         columns["prompt"] = [_last_message(prompt, "user") for prompt in prompts]
@@ -185,13 +180,17 @@ def _rows(given: Row, prompts: Sequence[Text] | None, count: int) -> list[Row]:
     return [{name: column[at] for name, column in columns.items()} for at in range(count)]
 
 
+def _is_column(value: object) -> bool:
+    return isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
+
+
 def _check_length(name: str, column: Sequence[object], count: int) -> None:
     if len(column) != count:
         raise InputError(f"`{name}` has {len(column)} items for {count} completions")
 
 
 def _last_message(text: Text, role: str) -> str:
-    """What this role said last. Tool results and earlier turns are not the answer."""
+    """Return what this role said last. Tool results and earlier turns are not the answer."""
     if isinstance(text, str):
         return text
     try:

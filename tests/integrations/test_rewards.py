@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pytest_codeexec import formats
+from pytest_codeexec import formats, library
 from pytest_codeexec.errors import HarnessFault, InputError
-from pytest_codeexec.integrations import batches, rewards
+from pytest_codeexec.integrations import rewards
 from pytest_codeexec.integrations.rewards import CodeReward, compute_score, compute_score_batch
 
 TARGETS = ["f(1) == 2", "f(2) == 4"]
@@ -197,13 +197,20 @@ def test_a_task_is_read_once_while_it_fits_in_memory(monkeypatch, spell):
 
     reads, read = [], formats.task_from_ground_truth
     monkeypatch.setattr(formats, "task_from_ground_truth", counting)
-    monkeypatch.setattr(batches, "KEPT_TASKS_BYTES", 50_000)
-    monkeypatch.setattr(batches, "_tasks", batches._new_memo())
+    monkeypatch.setattr(library, "KEPT_TASKS_BYTES", 50_000)
+    monkeypatch.setattr(library, "_tasks", library._new_task_memo())
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(score, [1, 2] * 4)) == [1] * 8
     assert len(reads) == 2
     assert list(map(score, [3, 4, 1])) == [1] * 3
     assert len(reads) == 5
+
+
+def test_a_column_may_be_an_array_or_a_series():
+    pandas = pytest.importorskip("pandas")
+    series = pandas.Series([TARGETS, TARGETS], index=[7, 8])
+    for column in (series, series.to_numpy()):
+        assert CodeReward()(completions=[RIGHT, HALF], targets=column) == [1, 0]
 
 
 def test_columns_of_another_length_are_refused():

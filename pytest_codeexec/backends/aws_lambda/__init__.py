@@ -6,6 +6,7 @@ from pytest_codeexec.model import Settings
 
 
 def pytest_codeexec_backend(settings: Settings) -> Backend | None:
+    """Make the backend `lambda:FUNCTION`."""
     kind, _, function = settings.backend.partition(":")
     if kind != "lambda":
         return None

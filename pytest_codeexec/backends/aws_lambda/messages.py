@@ -21,15 +21,16 @@ MOST_PAYLOAD_BYTES = 6_000_000
 
 
 class Request(Struct, frozen=True):
+    """One invocation's programs, and where in the function they run."""
+
     isolation: Isolation
     python: str | None
-    language: str | None = None
-    """Asks for the fingerprint of this language."""
     tasks: dict[str, Task] = {}
     bare_programs: list[Program] = []
     """Each holds only its task's key in `tasks`, so that a task is sent once."""
 
     def carrying(self, programs: Sequence[Program]) -> "Request":
+        """Return the request with these programs in it."""
         return replace(
             self,
             tasks={program.task.digest: program.task for program in programs},
@@ -37,24 +38,28 @@ class Request(Struct, frozen=True):
         )
 
     def programs(self) -> list[Program]:
+        """Return the programs, each with its task."""
         return [replace(bare, task=self.tasks[bare.task.id]) for bare in self.bare_programs]
 
 
 class Reply(Struct, frozen=True):
+    """An answer for each program, or else a refusal."""
+
     refusal: str = ""
     """Why the function can run nothing as it was asked to."""
-    protections: str = ""
-    fingerprint: str = ""
     answers: list[Answer] = []
 
 
 def pack(message: Request | Reply) -> dict[str, str]:
+    """Put a message in an envelope that names our version."""
     body = zlib.compress(msgspec.msgpack.encode(message), 1)
     return {"codeexec": __version__, "body": base64.b64encode(body).decode()}
 
 
 def unpack(envelope: Mapping[str, str], kind: type[T]) -> T:
-    if (version := envelope.get("codeexec")) != __version__:
+    """Take a message out of its envelope. HarnessFault if another version packed it."""
+    version = envelope.get("codeexec")
+    if version != __version__:
         client, function = (version, __version__) if kind is Request else (__version__, version)
         raise HarnessFault(
             f"the function has pytest-codeexec {function} and its caller has {client}. "

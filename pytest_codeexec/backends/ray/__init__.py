@@ -6,6 +6,7 @@ from pytest_codeexec.model import Settings
 
 
 def pytest_codeexec_backend(settings: Settings) -> Backend | None:
+    """Make the backend `ray`."""
     if settings.backend != "ray":
         return None
     try:

@@ -1,4 +1,4 @@
-"""The caller's side: a lane for each actor.
+"""Sends programs to a Ray cluster, with a lane for each actor.
 
 An actor holds one of the cluster's processors and runs one program at a time. Actors are found by
 name, so all callers share them. They end with the caller that made them, and whoever still needs
@@ -18,7 +18,7 @@ import msgspec
 import ray
 
 from pytest_codeexec.backends import remote
-from pytest_codeexec.backends.remote import Answer, Greeting, Lost, RemoteBackend
+from pytest_codeexec.backends.remote import Answer, Lost, RemoteBackend
 from pytest_codeexec.errors import HarnessFault, InputError
 from pytest_codeexec.memo import MEGABYTE, Memo
 from pytest_codeexec.model import Program, Settings, Task
@@ -36,16 +36,19 @@ POLL_S = 0.5
 
 
 class RayBackend(RemoteBackend):
+    """The backend `ray`."""
+
     def __init__(self, settings: Settings) -> None:
         _connect()
         count = settings.workers or _default_count()
         self._cluster = Cluster(settings)
         # The highest number comes first, so that a caller that starts meanwhile sees the count.
         lanes = [ActorLane(self._cluster, number) for number in reversed(range(count))]
-        super().__init__(lanes, min(2 * count * remote.BATCH, MOST_THREADS))
+        super().__init__("on Ray", lanes, min(2 * count * remote.BATCH, MOST_THREADS))
         atexit.register(self.close)  # Before Ray's own handler disconnects.
 
     def close(self) -> None:
+        """Stop the lanes, and let go of the actors."""
         super().close()
         self._cluster.close()
 
@@ -56,11 +59,11 @@ class Cluster:
     def __init__(self, settings: Settings) -> None:
         self.where = (settings.isolation, settings.python)
         self.closed = threading.Event()
+        self.actors: dict[int, Any] = {}
         self.losses = 0
         self.trouble = "Ray has no processor free for it"
         self._actor_class = ray.remote(import_module(ACTOR_MODULE).Grader)
         self._lock = threading.Lock()
-        self._actors: dict[int, Any] = {}
         self._ready: set[int] = set()
         self._last_ready = time.monotonic()
         self._tasks = _new_task_memo()
@@ -72,16 +75,12 @@ class Cluster:
             options = {"name": str(number), "namespace": NAMESPACE, "get_if_exists": True}
             found = self._actor_class.options(num_cpus=1, **options).remote()
             # An actor lives as long as the handle that it was made with, so that one is kept.
-            if self._actors.get(number) != found:
-                self._actors[number] = found
-            return self._actors[number]
-
-    def known(self, number: int) -> Any:
-        """The actor that `actor` last gave for this number."""
-        return self._actors[number]
+            if self.actors.get(number) != found:
+                self.actors[number] = found
+            return self.actors[number]
 
     def shared(self, task: Task) -> Any:
-        """The encoded task or, if it is large, a reference by which each node fetches it once."""
+        """Return the encoded task or, if it is large, a reference that a node fetches once."""
 
         def put() -> tuple[Any, int]:
             encoded = msgspec.msgpack.encode(task)
@@ -92,10 +91,12 @@ class Cluster:
         return self._tasks.get(task.digest, put)[0]
 
     def note_ready(self, number: int) -> None:
+        """Count this actor as alive."""
         with self._lock:
             self._ready.add(number)
 
     def note_not_ready(self, number: int) -> None:
+        """Stop counting this actor as alive."""
         with self._lock:
             if number in self._ready:
                 self._ready.remove(number)
@@ -113,19 +114,23 @@ class Cluster:
             raise HarnessFault("this process has left the Ray cluster")
 
     def check_patience(self) -> None:
+        """Raise if the run has ended, or there has been no actor for too long."""
         if self.closed.is_set():
             raise HarnessFault(remote.STOPPED)
         if not self._ready and time.monotonic() - self._last_ready > PATIENCE_S:
             raise HarnessFault(f"no Ray actor has started in {PATIENCE_S:.0f} s: {self.trouble}")
 
     def close(self) -> None:
+        """Drop the handles, which ends the actors that this caller made."""
         with self._lock:
             self.closed.set()
-            self._actors.clear()
+            self.actors.clear()
             self._tasks = _new_task_memo()
 
 
 class ActorLane:
+    """Carries batches to the actor of one number."""
+
     def __init__(self, cluster: Cluster, number: int) -> None:
         self._cluster = cluster
         self._number = number
@@ -135,6 +140,7 @@ class ActorLane:
         cluster.actor(number)
 
     def wait_until_ready(self) -> None:
+        """Block until the actor has answered a ping since the cluster's last loss."""
         while self._losses_seen != self._cluster.losses:
             self._cluster.note_not_ready(self._number)
             losses = self._cluster.losses
@@ -144,32 +150,21 @@ class ActorLane:
             else:
                 self._cluster.check_patience()
 
-    def greet(self, language: str) -> Greeting | None:
-        if self._losses_seen != self._cluster.losses:
-            return None
-        self._cluster.check_connection()
-        answer = msgspec.msgpack.decode(self._ask("greet", language), type=Greeting | str)
-        if isinstance(answer, str):
-            raise HarnessFault(f"Ray actor: {answer}")
-        return Greeting(f"{answer.protections} on Ray", answer.fingerprint)
-
-    def run(self, programs: list[Program]) -> Sequence[Answer]:
-        if self._losses_seen != self._cluster.losses:
+    def send(self, programs: list[Program]) -> Sequence[Answer]:
+        """Return the answers that the actor finds in one slice of its time."""
+        cluster = self._cluster
+        if self._losses_seen != cluster.losses:
             return []
-        self._cluster.check_connection()
-        tasks = {program.task.digest: program.task for program in programs}
-        shared = {digest: self._cluster.shared(task) for digest, task in tasks.items()}
+        cluster.check_connection()
+        tasks = {program.task.digest: cluster.shared(program.task) for program in programs}
         bare = msgspec.msgpack.encode([remote.without_task(program) for program in programs])
-        return msgspec.msgpack.decode(self._ask("run", bare, shared), type=list[Answer])
-
-    def _ask(self, method: str, *arguments: object) -> bytes:
         try:
-            call = getattr(self._cluster.known(self._number), method)
-            reply: bytes = call.remote(self._cluster.where, *arguments).future().result()
+            reply = cluster.actors[self._number].run.remote(cluster.where, bare, tasks)
+            encoded = reply.future().result()
         except Exception as error:  # noqa: BLE001 - a stale handle raises a plain one.
-            self._cluster.note_loss()
+            cluster.note_loss()
             raise Lost(f"a Ray actor was lost: {error}") from None
-        return reply
+        return msgspec.msgpack.decode(encoded, type=list[Answer])
 
     def _answers_ping(self) -> bool:
         """Wait a moment for the actor to show that it is alive, making a new one if need be."""
@@ -199,7 +194,7 @@ def _connect() -> None:
 
 
 def _default_count() -> int:
-    """As many actors as other callers use or, for the first, one for each free processor."""
+    """Count the actors that other callers use or, for the first caller, the free processors."""
     free = int(ray.available_resources().get("CPU", 0))
     named: list[Any] = ray.util.list_named_actors(all_namespaces=True)
     numbers = [int(actor["name"]) for actor in named if actor["namespace"] == NAMESPACE]

@@ -37,7 +37,8 @@ def exit_codes(engine, samples):
 
 
 def programs_in(payload):
-    return messages.unpack(json.loads(payload), messages.Request).programs()
+    programs = messages.unpack(json.loads(payload), messages.Request).programs()
+    return [program for program in programs if program.task.tests]
 
 
 def bulky_task(megabytes, seed):
@@ -47,10 +48,10 @@ def bulky_task(megabytes, seed):
 
 @pytest.fixture
 def short_pauses(monkeypatch):
-    invoker = pytest.importorskip("pytest_codeexec.backends.aws_lambda.invoker")
+    client = pytest.importorskip("pytest_codeexec.backends.aws_lambda.client")
     monkeypatch.setattr(remote, "FIRST_PAUSE_S", 0.001)
-    monkeypatch.setattr(invoker, "OUTAGE_S", 3600)
-    return invoker
+    monkeypatch.setattr(client, "OUTAGE_S", 3600)
+    return client
 
 
 @pytest.fixture
@@ -101,7 +102,7 @@ def test_a_function_that_is_not_ready_is_waited_for(service, connect, short_paus
     known = short_pauses.NOT_READY & statuses.keys()
     assert {"ResourceConflictException", "ResourceNotReadyException"} <= known
     errors = [(statuses[name], json.dumps({"__type": name}).encode()) for name in known]
-    refusals = iter(errors * short_pauses.ATTEMPTS)
+    refusals = iter(errors * remote.ATTEMPTS)
     service.interfere = lambda _: next(refusals, None)
     assert exit_codes(connect(service), samples(list(CODE))) == list(CODE)
 
@@ -135,7 +136,7 @@ def test_a_sample_that_always_kills_the_function_takes_no_other(
     batches_of(3)
 
     def interfere(payload):
-        if any("# 1\n" in program.code for program in programs_in(payload)):
+        if any(program.code.endswith("# 1") for program in programs_in(payload)):
             return 200, b'{"errorType": "Runtime.ExitError", "errorMessage": "signal: killed"}'
         return None
 
@@ -148,8 +149,8 @@ def test_a_sample_that_always_kills_the_function_takes_no_other(
 def test_a_fault_counts_only_alone(service, connect, batches_of):
     def interfere(payload):
         programs = programs_in(payload)
-        if any("# 1\n" in program.code for program in programs):
-            reply = messages.Reply(answers=["out of time"] * len(programs))
+        if any(program.code.endswith("# 1") for program in programs):
+            reply = messages.Reply(answers=[remote.Answer("out of time")] * len(programs))
             return 200, json.dumps(messages.pack(reply)).encode()
         return None
 
@@ -209,6 +210,11 @@ def test_what_neighbours_may_cause_counts_only_alone(service, connect, batches_o
     results = connect(service, extract="none").grade_all([Sample(TASK, 9, code), samples()[0]])
     assert [result.reason for result in results] == [reason, "ok"]
     assert sent[1:] == [[code]]
+
+
+def test_a_language_that_the_function_lacks_costs_no_other_sample(function, connect):
+    mixed = [*samples(["pass"], replace(TASK, language="cobol")), *samples(list(CODE))]
+    assert exit_codes(connect(function), mixed) == [None, *CODE]
 
 
 def test_a_refusal_is_asked_for_once(service, connect, short_pauses):

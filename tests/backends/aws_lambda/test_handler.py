@@ -136,7 +136,7 @@ def test_at_the_deadline_what_still_runs_is_ended_and_handed_back(monkeypatch):
     sleep = "import subprocess\nsubprocess.run(['sleep', '100'])"
     assert answers(sleep, none_once_it_sleeps) == [lambda_handler.OUT_OF_TIME]
     assert not any(map(is_alive, sleepers))
-    assert answers("", lambda: 900_000)[0].exit_code == "pass"
+    assert answers("", lambda: 900_000)[0].verdict.exit_code == "pass"
     backends.popitem()[1].close()
 
 

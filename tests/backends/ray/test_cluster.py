@@ -5,6 +5,7 @@ import os
 import runpy
 import subprocess
 import sys
+import venv
 from contextlib import closing
 from pathlib import Path
 
@@ -85,6 +86,32 @@ say(list(results), backend._cluster.losses)
     rest, losses = heard(caller)
     assert first + rest == MIXED * 50
     assert losses > 0
+    finish(caller)
+
+
+def test_nodes_with_different_packages_give_faults_and_no_mixed_verdicts(cluster, tmp_path):
+    node = cluster.add_node()
+    venv.create(tmp_path / "env", symlinks=True)
+    (packages,) = tmp_path.glob("env/lib/*/site-packages")
+    (tmp_path / "more").mkdir()
+    (tmp_path / "more/extra.py").touch()
+    on_that_node = ["nsenter", "--target", str(node.pid), "--mount"]
+    subprocess.run([*on_that_node, "mount", "--bind", tmp_path / "more", packages], check=True)
+    caller = start(
+        cluster,
+        f"""
+options = dict(backend="ray", python="{tmp_path}/env/bin/python", extract="none", timeout_s=60)
+backend = library.engine(**options).backend
+wait_until(lambda: len(backend._cluster._ready) == 2)
+samples = [dict(task_id="a", targets=["True"], solution=f"import extra # {{n}}") for n in range(60)]
+results = list(grade(None, samples, on_fault="yield", **options))
+faults = [r.detail for r in results if r.score is None]
+say(list({{r.exit_code for r in results}} - {{None}}), faults)
+""",
+    )
+    exit_codes, faults = heard(caller)
+    assert exit_codes in (["pass"], ["error"])
+    assert "differ in what is installed for python" in faults[0]
     finish(caller)
 
 

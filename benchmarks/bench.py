@@ -47,20 +47,25 @@ class Bench:
         """Seconds on the wall clock, and what the process printed."""
         environment = {"PATH": os.environ["PATH"], "HOME": self.folder, **variables}
         environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = 1
-        began = time.perf_counter()
-        run = subprocess.run(
-            list(map(str, argv)),
-            cwd=cwd or self.new_project(),
-            env={name: str(value) for name, value in environment.items()},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-        )
-        seconds = time.perf_counter() - began
+        # Into a file, or this process would take processor time to read each dot of progress.
+        with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+            began = time.perf_counter()
+            run = subprocess.run(
+                list(map(str, argv)),
+                cwd=cwd or self.new_project(),
+                env={name: str(value) for name, value in environment.items()},
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+            )
+            seconds = time.perf_counter() - began
+            stdout.seek(0)
+            stderr.seek(0)
+            printed, complained = stdout.read(), stderr.read()
         failed_samples = run.returncode == 1 and argv[: len(PYTEST)] == PYTEST
         if run.returncode and not failed_samples:
-            sys.exit(f"{argv} exited with {run.returncode}:\n{(run.stdout + run.stderr)[-2000:]}")
-        return seconds, run.stdout
+            sys.exit(f"{argv} exited with {run.returncode}:\n{(printed + complained)[-2000:]}")
+        return seconds, printed
 
     def pytest(self, project: Path, samples: Path, *options: str) -> float:
         return self.time([*PYTEST, f"--codeexec={samples}", *options], project)[0]

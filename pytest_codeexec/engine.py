@@ -159,7 +159,7 @@ class Engine:
 
     def lacking(self, tasks: Iterable[Task]) -> dict[str, list[str]]:
         """Name what has to be installed, each with the ids of the tasks that need it."""
-        if not hasattr(self.backend, "lacks"):  # A remote backend, or a user's, need not know.
+        if not hasattr(self.backend, "lacks"):  # A user's backend need not know.
             return {}
         found = defaultdict(list)
         for task in tasks:

@@ -47,11 +47,12 @@ DEFAULT_TOLERANCE = 1e-6
 
 
 def digest(*parts: object) -> str:
-    """A name for this content, the same in every process."""
+    """Name this content, in the same way in every process."""
     return hashlib.sha256(msgspec.msgpack.encode(parts)).hexdigest()[:32]
 
 
 def clip(text: str, limit: int) -> str:
+    """Shorten a text to the limit, ending it with dots."""
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
@@ -172,7 +173,7 @@ class Task(Struct, frozen=True, dict=True):
         return digest(msgspec.structs.replace(self, id="", labels={}))
 
     def unpacked(self) -> "Task":
-        """The task with its tests in memory. A large task leaves them in its file until then."""
+        """Return the task with its tests in memory. A large one leaves them in its file."""
         return self
 
 
@@ -195,6 +196,7 @@ class Sample(Struct, frozen=True):
 
     @property
     def name(self) -> str:
+        """The task's id and the sample's number, as in `HumanEval/0[3]`."""
         return f"{self.task.id}[{self.index}]"
 
 

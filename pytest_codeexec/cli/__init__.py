@@ -13,6 +13,7 @@ BAD_INPUT, HARNESS_FAULT, INTERRUPTED = 2, 3, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
     parser = argparse.ArgumentParser(
         prog="codeexec",
         description="Use saved reports, check tasks, and generate samples for `pytest --codeexec`.",

@@ -30,6 +30,7 @@ class Option(NamedTuple):
 
     @property
     def ini(self) -> str:
+        """The option's name in the ini file."""
         return "codeexec_" + self.flag[2:].removeprefix("codeexec-").replace("-", "_")
 
 
@@ -159,16 +160,18 @@ OPTIONS = {
 
 
 def typed(config: pytest.Config, *flags: str) -> list[str]:
-    """Each use of these flags on the command line itself."""
+    """List each use of these flags on the command line itself."""
     names = (str(argument).partition("=")[0] for argument in config.invocation_params.args)
     return [name for name in names if name in flags]
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    """Let conftest.py files hold our hooks."""
     pluginmanager.add_hookspecs(hookspecs)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    """Add each option and its ini name."""
     group = parser.getgroup("codeexec", "grading model-written code")
     group.addoption(
         "--codeexec",
@@ -193,6 +196,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(wrapper=True, trylast=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
+    """Prepare a run with samples."""
     if samples := early_config.known_args_namespace.codeexec:
         from pytest_codeexec.plugin import startup
 
@@ -204,13 +208,14 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> None:
+    """Keep an xdist worker from clearing the store that the controller has opened."""
     if config.option.codeexec is not None and hasattr(config, "workerinput"):
-        # The controller has cleared the cache. A worker would delete the store that it now uses.
         config.option.cacheclear = False
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
+    """Register the markers and, in a run with samples, the controller or the worker."""
     for name, meaning in MARKERS.items():
         config.addinivalue_line("markers", f"{name}: {meaning}")
     if config.option.help:

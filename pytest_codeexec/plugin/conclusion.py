@@ -24,6 +24,8 @@ Status = pytest.ExitCode
 
 
 class Conclusion:
+    """Turns the recorder's results into the run's summary and status."""
+
     def __init__(
         self,
         workload: Workload,
@@ -56,7 +58,7 @@ class Conclusion:
         return outcome
 
     def _unsolved(self) -> list[Task]:
-        """The tasks that have a reference, and wrong samples only. Their tests may be at fault."""
+        """List the tasks with a reference and wrong samples only. Their tests may be at fault."""
         results = self._recorder.in_input_order()
         unsolved = {result.task_id for result in results if result.exit_code}
         unsolved -= {result.task_id for result in results if result.passed}
@@ -65,6 +67,7 @@ class Conclusion:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """Judge the gates, write the reports and set the exit status."""
         if session.exitstatus == Status.USAGE_ERROR:
             return
         results = self._recorder.in_input_order()
@@ -77,18 +80,19 @@ class Conclusion:
             self._write_reports(self._summary, results)  # The others must not say "passed".
         _add_junit_properties(session.config, self._summary)
 
-        if gate := self._summary.gate:
+        gate = self._summary.gate
+        is_flawed = problems or any(result.exit_code is None for result in results)
+        if gate:
             if gate.holds and session.exitstatus == Status.TESTS_FAILED:
                 session.exitstatus = Status.OK
             elif not gate.holds and session.exitstatus in (Status.OK, Status.NO_TESTS_COLLECTED):
                 session.exitstatus = Status.TESTS_FAILED
-        elif session.exitstatus == Status.OK and (
-            problems or any(result.exit_code is None for result in results)
-        ):
+        elif is_flawed and session.exitstatus == Status.OK:
             session.exitstatus = Status.TESTS_FAILED
             self._notes += [problem for problem in problems if problem not in self._notes]
 
     def _picked_by_outcome(self, config: pytest.Config) -> str | None:
+        """Name the option by which outcomes decided which samples ran, if any."""
         graded = len(self._recorder.results)
         if graded == len(self._workload.named):
             return None
@@ -125,14 +129,15 @@ class Conclusion:
         )
 
     def _unsampled(self) -> dict[str, Mapping[str, str]]:
-        """The labels of the tasks that have no sample, though the user did not deselect them."""
+        """Return the labels of the tasks that have no sample and were not deselected."""
         unsampled = self._workload.dataset.unsampled
         return {key: unsampled[key] for key in unsampled if self._selection.keeps_task(key)}
 
     def _problems(self, session: pytest.Session) -> list[str]:
         problems = list(self._recorder.problems)
         # The count includes errors of collection, and what a plugin such as pytest-cov adds.
-        if (others := session.testsfailed - self._recorder.failures_with_result) > 0:
+        others = session.testsfailed - self._recorder.failures_with_result
+        if others > 0:
             problems.append(f"{counted(others, 'failure')} outside the samples")
         if stopped := session.shouldfail or session.shouldstop:
             problems.append(f"pytest stopped early ({stopped})")
@@ -161,6 +166,7 @@ class Conclusion:
     def pytest_terminal_summary(
         self, terminalreporter: pytest.TerminalReporter, config: pytest.Config
     ) -> Generator[None]:
+        """Print the summary, after all that pytest prints."""
         yield
         if self._summary is None:
             return

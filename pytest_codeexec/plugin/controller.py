@@ -11,23 +11,29 @@ from pytest_codeexec.errors import HarnessFault, InputError
 from pytest_codeexec.metrics.summary import check_group_by
 from pytest_codeexec.model import Result, Verdict
 from pytest_codeexec.plugin.conclusion import Conclusion
-from pytest_codeexec.plugin.header import header_lines, lacking_lines
 from pytest_codeexec.plugin.items import Items
 from pytest_codeexec.plugin.options import check_command_line, junit_path, read_options, runs_tests
 from pytest_codeexec.plugin.recorder import Recorder
 from pytest_codeexec.plugin.selection import Selection
 from pytest_codeexec.plugin.signals import Signals
-from pytest_codeexec.plugin.terminal import ShortFailures, with_progress
+from pytest_codeexec.plugin.terminal import (
+    ShortFailures,
+    header_lines,
+    lacking_lines,
+    with_progress,
+)
 from pytest_codeexec.plugin.workload import Workload
 from pytest_codeexec.reports import saved
 from pytest_codeexec.reports.text import safe
 
 
 class Controller:
+    """The plugin of a run with samples. It registers the parts that the run needs."""
+
     @pytest.hookimpl(wrapper=True)
     def pytest_sessionstart(self, session: pytest.Session) -> Generator[None]:
-        """After an error here pytest writes no JUnit file, which might be one of the inputs."""
-        try:
+        """Check the input and register the other parts."""
+        try:  # After an error here pytest writes no JUnit file, which might be one of the inputs.
             self._set_up(session)
             lacking = lacking_lines(self._workload) if self._grades else []
         except (InputError, HarnessFault) as error:
@@ -72,13 +78,16 @@ class Controller:
             config.pluginmanager.register(plugin, f"codeexec-{name}")
 
     def pytest_report_header(self) -> list[str]:
+        """Add our lines to the header."""
         return [safe(line) for line in header_lines(self._workload, self._isolation)]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self) -> None:
+        """Grade the samples that are selected by exit code."""
         self._selection.exit_codes = self._exit_codes
 
     def pytest_report_collectionfinish(self, items: list[pytest.Item]) -> list[str]:
+        """Warn that a listing by exit code includes samples with no verdict yet."""
         listed = {item.nodeid for item in items} & self._workload.samples.keys()
         if self._grades or not self._selection.by_outcome or listed <= self._exit_codes.keys():
             return []
@@ -87,7 +96,7 @@ class Controller:
 
     @cached_property
     def _exit_codes(self) -> dict[str, str]:
-        """By node id, for the samples that -k or -m cannot decide on without them."""
+        """The exit codes, by node id, without which -k or -m cannot decide."""
         if not self._selection.by_outcome:
             return {}
         samples, engine = self._selection.candidates(), self._workload.engine

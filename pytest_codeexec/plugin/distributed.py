@@ -1,6 +1,7 @@
 """Both ends of xdist: what the controller tells its workers, and what a worker does with it."""
 
 from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -8,6 +9,7 @@ import pytest
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pytest_codeexec.backends.local import LocalBackend
 from pytest_codeexec.errors import HarnessFault, InputError
 from pytest_codeexec.model import Result, Settings
 from pytest_codeexec.plugin import xdist_patches
@@ -21,12 +23,13 @@ from pytest_codeexec.reports.text import safe
 BRIEFING = "codeexec"
 REFUSAL = "codeexec_refusal"
 ISOLATION = "codeexec_isolation"
+INSTALLED = "codeexec_installed"
 
 _decode_result = msgspec.json.Decoder(Result).decode
 
 
 class Briefing(Struct):
-    """A worker reads the same command line, but perhaps another ini file and other samples."""
+    """What the controller tells a worker, which may read another ini file and other samples."""
 
     run_id: str
     file_id: str
@@ -34,12 +37,12 @@ class Briefing(Struct):
     content_digest: str
     exit_codes: dict[str, str]
     fingerprint: str | None
-    """Of the plugin's code and the user's hooks, for a worker that may have its own copies."""
+    """Of the plugin's code and the user's hooks, in a run whose workers may have other copies."""
     use_cache: bool
 
 
 class Dispatcher:
-    """Registered in the controller."""
+    """Briefs the workers and hears from them. Registered in the controller."""
 
     def __init__(
         self,
@@ -54,17 +57,23 @@ class Dispatcher:
         self._exit_codes = exit_codes
         self._content_digest = workload.content_digest()
         self._lost_one = False
+        self._fingerprint: str | None = None
+        self._installed: dict[str, tuple[str, str]] = {}
+        """For each language, the first worker to end and a digest of what it has."""
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_xdist_setupnodes(self, specs: Sequence[Any]) -> None:
+        """Prepare what all the workers need."""
         self._exit_codes()  # Grade first, while no worker waits.
         if self._workload.store:
             self._workload.store.save()
         if any(map(_is_remote, specs)):
+            self._fingerprint = self._workload.extensions.fingerprint()
             xdist_patches.join_arguments(self._config, FLAGS | {"--junitxml", "--junit-xml"})
             xdist_patches.outlive_lost_machines(self._config)
 
     def pytest_configure_node(self, node: Any) -> None:
+        """Send a worker its briefing."""
         xdist_patches.ignore_failed_sends(node)
         remote = _is_remote(node.gateway.spec)
         briefing = Briefing(
@@ -73,25 +82,35 @@ class Dispatcher:
             settings=self._workload.options.settings,
             content_digest=self._content_digest,
             exit_codes=self._exit_codes(),
-            fingerprint=self._workload.extensions.fingerprint() if remote else None,
+            fingerprint=self._fingerprint,
             use_cache=not (remote and self._config.getoption("cacheclear", False)),
         )
         node.workerinput[BRIEFING] = msgspec.json.encode(briefing)
 
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        """Note the selected items."""
         self._recorder.select(ids)
 
     def pytest_testnodedown(self, node: Any, error: object) -> None:
-        output = xdist_patches.worker_output(node)
+        """Take in what a worker said as it ended, or note that it crashed."""
+        output = getattr(node, "workeroutput", {})  # A crashed worker hands back nothing.
         if REFUSAL in output:
             raise pytest.UsageError(safe(f"worker {node.gateway.id}: {output[REFUSAL]}"))
         if ISOLATION in output:
             self._recorder.remote_isolation.add(output[ISOLATION])
+        for language, installed in output.get(INSTALLED, {}).items():
+            first, expected = self._installed.setdefault(language, (node.gateway.id, installed))
+            if installed != expected:
+                self._recorder.problems.append(
+                    f"workers {first} and {node.gateway.id} differ in what is installed for "
+                    f"{language}, so a verdict may depend on where it ran"
+                )
         if error:
             self._lost_one = True
             self._recorder.problems.append(f"worker {node.gateway.id} crashed")
 
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
+        """Give the sample that a dead worker had a harness fault."""
         if sample := self._workload.samples.get(crashitem):
             why = "the xdist worker that had this sample died"
             put_result(report, self._workload.engine.harness_fault(sample, why))
@@ -109,7 +128,7 @@ class Dispatcher:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
-        """xdist may give up on a dead worker's other samples. They get a row that says so."""
+        """Give a harness fault to the samples that xdist gave up on after a worker died."""
         outcome = yield
         if self._lost_one:
             for node_id in self._recorder.selected - self._recorder.results.keys():
@@ -119,20 +138,32 @@ class Dispatcher:
         return outcome
 
 
+def _installed(workload: Workload) -> dict[str, str]:
+    """Digest what this worker has for each of the tasks' languages."""
+    backend = workload.engine.backend
+    ask = backend.installed if isinstance(backend, LocalBackend) else backend.fingerprint
+    found = {}
+    for language in {task.language for task in workload.tasks() if task.tests}:
+        with suppress(HarnessFault):  # Its samples will each have that fault.
+            found[language] = ask(language)
+    return found
+
+
 def _is_remote(spec: Any) -> bool:
     return bool(not spec.popen or spec.chdir or spec.python or spec.via)
 
 
 class Worker:
-    """Registered in each worker."""
+    """Runs samples on the controller's terms. Registered in each worker."""
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
-        """An error any earlier would look like a crash, and xdist would start the worker again."""
-        try:
-            self._set_up(session.config)
+        """Read the samples, and refuse if they or the code differ from the controller's."""
+        config: Any = session.config
+        try:  # An error any earlier would look like a crash, and xdist would start another worker.
+            self._set_up(config)
         except (InputError, HarnessFault) as error:
-            xdist_patches.worker_output(session.config)[REFUSAL] = safe(str(error))
+            config.workeroutput[REFUSAL] = safe(str(error))
             raise pytest.UsageError(str(error)) from None
         return (yield)
 
@@ -143,8 +174,8 @@ class Worker:
             short = replace(result, text="", prompt="", criteria="")
             setattr(report, RESULT, msgspec.json.encode(short).decode())
 
-    def _set_up(self, config: pytest.Config) -> None:
-        briefing = msgspec.json.decode(xdist_patches.worker_input(config)[BRIEFING], type=Briefing)
+    def _set_up(self, config: Any) -> None:
+        briefing = msgspec.json.decode(config.workerinput[BRIEFING], type=Briefing)
         options = read_options(config)
         python = options.settings.python or briefing.settings.python
         options = replace(options, settings=replace(briefing.settings, python=python))
@@ -159,7 +190,8 @@ class Worker:
                     "differs from the controller's"
                 )
             if isolation := workload.isolation():
-                xdist_patches.worker_output(config)[ISOLATION] = isolation
+                config.workeroutput[ISOLATION] = isolation
+                config.workeroutput[INSTALLED] = _installed(workload)
         config.pluginmanager.register(Items(config, workload), "codeexec-items")
         selection = Selection(config, workload)
         if selection.by_outcome:

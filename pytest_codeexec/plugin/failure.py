@@ -16,7 +16,7 @@ ROOM_FOR_CODE = 1000
 
 
 def junit_room(node_ids: Collection[str]) -> int:
-    """The bytes that each sample's message and text may take together."""
+    """Work out the bytes that each sample's message and text may take together."""
     names = len(escape("".join(node_ids)).encode())
     return max((JUNIT_BYTES - names) // max(len(node_ids), 1) - MARKUP_BYTES, LEAST_ROOM)
 
@@ -26,6 +26,7 @@ class _Crash(str):
 
     @property
     def message(self) -> str:
+        """The line itself."""
         return str(self)
 
 
@@ -41,9 +42,11 @@ class Failure:
 
     @property
     def reprcrash(self) -> _Crash:
+        """The line that pytest's short summary and JUnit's `message` show."""
         return _Crash(self.headline if self._room is None else _fit(self.headline, self._room // 2))
 
     def toterminal(self, out: Any) -> None:
+        """Print the code and what went wrong."""
         for line in describe(self.result).split("\n"):
             explains = line.startswith("E   ")  # Marked as in pytest's own failures.
             out.line(line, red=explains, bold=explains)

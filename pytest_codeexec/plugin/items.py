@@ -37,6 +37,7 @@ IN_PROCESS_PLUGINS = (
 
 
 def put_result(report: pytest.TestReport, result: Result) -> None:
+    """Attach the result to the report, and give the report its outcome."""
     setattr(report, RESULT, result)
     if not result.passed:
         report.outcome, report.longrepr = "failed", headline(result)
@@ -55,10 +56,12 @@ class Feed:
         self._results: Generator[Result] | None = None
 
     def expect(self, samples: list[Sample]) -> None:
+        """Name the samples that will be asked for, in their likely order."""
         self._expected = deque(samples)
         self._waiting = set(map(id, samples))
 
     def take(self, sample: Sample) -> Result:
+        """Wait for this sample's result."""
         if id(sample) not in self._waiting:  # A rerun, or an xdist worker.
             return self._engine.grade(sample)
         self._waiting.remove(id(sample))
@@ -75,12 +78,15 @@ class Feed:
         return self._early.pop(id(sample))
 
     def close(self) -> None:
+        """Stop working ahead."""
         results, self._results = self._results, None
         if results:
             results.close()
 
 
 class SamplesFile(pytest.File):
+    """The collector of all the samples."""
+
     def __init__(self, *, workload: Workload, feed: Feed, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.workload = workload
@@ -104,6 +110,7 @@ class SamplesFile(pytest.File):
         return cast(pluggy.HookRelay, SimpleNamespace(**callers))
 
     def collect(self) -> Iterator[pytest.Item]:
+        """Make an item of each sample that the command line asks for."""
         for node_id, sample in self.workload.named.items():
             # Without an explicit id, --lf would not know a name with brackets again.
             name = self.workload.name(node_id)
@@ -111,6 +118,8 @@ class SamplesFile(pytest.File):
 
 
 class SampleItem(pytest.Item):
+    """One sample as a test."""
+
     parent: SamplesFile
     result: Result | None = None
 
@@ -120,25 +129,27 @@ class SampleItem(pytest.Item):
 
     @property
     def ihook(self) -> pluggy.HookRelay:
+        """The hooks that pytest calls for this item."""
         return self.parent.sample_hooks
 
     def runtest(self) -> None:
-        """A wrong sample raises nothing, which is much faster. Its report is marked as failed."""
+        """Fetch the result. A wrong sample raises nothing, for speed: its report fails instead."""
         self.result = self.parent.feed.take(self.sample)
         if not self.result.passed and self.get_closest_marker("xfail"):
             pytest.fail(headline(self.result), pytrace=False)  # xfail looks for an exception.
 
     def reportinfo(self) -> tuple[str, int, str]:
+        """Point at the sample's line in its file."""
         return str(self.path), max(self.sample.line - 1, 0), self.name
 
     @cached_property
     def location(self) -> tuple[str, int, str]:
-        """pytest's own would work out the relative path anew for each item."""
+        """The same with a relative path, which pytest would work out anew for each item."""
         return self.parent.workload.file_id, *self.reportinfo()[1:]
 
 
 class Items:
-    """Registered in each process that collects and runs."""
+    """Collects and reports the samples, in each process that runs them."""
 
     def __init__(self, config: pytest.Config, workload: Workload) -> None:
         self._workload = workload
@@ -149,6 +160,7 @@ class Items:
     def pytest_make_collect_report(
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        """Add the samples to what the session collects."""
         report = yield
         if isinstance(collector, pytest.Session):
             workload = self._workload
@@ -164,12 +176,13 @@ class Items:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
+        """Tell the feed which samples are selected."""
         if not hasattr(session.config, "workerinput"):  # xdist owns the parallelism.
             self._feed.expect([it.sample for it in session.items if isinstance(it, SampleItem)])
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        """pytest goes on to search every object for what tests leaked, and samples leak none."""
+        """Spare pytest its search of every object for what tests leaked. Samples leak none."""
         if not session.config.args:
             gc.freeze()
 
@@ -177,6 +190,7 @@ class Items:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> pytest.TestReport | None:
+        """Report a sample's result, or a harness fault if anything raised."""
         if not isinstance(item, SampleItem):
             return None
         report = pytest.TestReport.from_item_and_call(item, call)

@@ -23,6 +23,8 @@ CONFIG_FILES = ("pytest.toml", "pytest.ini", "pyproject.toml", "tox.ini", "setup
 
 
 class Options(Struct, frozen=True):
+    """All that the user asked of a run."""
+
     samples: Path | str
     """A string is an address, such as `s3://bucket/samples.jsonl`."""
     tasks: str | None
@@ -38,12 +40,13 @@ class Options(Struct, frozen=True):
 
 
 def read_options(config: pytest.Config) -> Options:
+    """Read and check every option. Raises InputError."""
     given = _Given(config)
     chosen = {
-        "timeout_s": given.positive("timeout", float),
-        "memory_mb": given.positive("memory", int),
-        "workers": given.positive("workers", int),
-        "tolerance": given.tolerance(),
+        "timeout_s": given.number("timeout", float),
+        "memory_mb": given.number("memory", int),
+        "workers": given.number("workers", int),
+        "tolerance": given.number("tolerance", float, may_be_zero=True),
         "denylist": given.value("denylist"),
         "allow_import": tuple(given.words("allow_import")),
         "python": given.path_or_name("python", name=r"[^/\\]+"),
@@ -80,6 +83,7 @@ def read_options(config: pytest.Config) -> Options:
 
 
 def check_command_line(config: pytest.Config) -> None:
+    """Refuse a command line that pytest would take for something other than was meant."""
     if not config.option.codeexec:
         raise InputError("--codeexec needs the name of a samples file")
     if len(typed(config, "--codeexec")) > 1:
@@ -87,7 +91,8 @@ def check_command_line(config: pytest.Config) -> None:
             "--codeexec takes one file. Grade each in a run of its own, then use "
             "`codeexec merge` or `codeexec compare` on their .jsonl reports"
         )
-    if re.fullmatch(r"[0-9]+(,[0-9]+)+", keyword := config.option.keyword):
+    keyword = config.option.keyword
+    if re.fullmatch(r"[0-9]+(,[0-9]+)+", keyword):
         raise InputError(f"-k selects by name. pass@k takes two dashes: --k {keyword}")
     _check_config_file(config)
 
@@ -140,6 +145,7 @@ class _Given:
         return self._config.getoption(OPTIONS[key].ini) is not None
 
     def value(self, key: str) -> Any:
+        """Return it unchecked."""
         option = OPTIONS[key]
         if self._typed(key):
             return self._config.getoption(option.ini)
@@ -161,45 +167,46 @@ class _Given:
         return [str(item) for item in value] if isinstance(value, list) else [str(value)]
 
     def choice(self, key: str, allowed: object) -> Any:
+        """Return it, if it is in this Literal."""
         if self.value(key) not in (None, *get_args(allowed)):
             raise self.error(key, "one of " + ", ".join(get_args(allowed)))
         return self.value(key)
 
     def place(self, key: str) -> str:
+        """Say where it was given."""
         option = OPTIONS[key]
         return option.flag if self._typed(key) else f"{option.ini} in {self._config.inipath}"
 
     def error(self, key: str, wanted: str) -> InputError:
+        """Make the error for a bad value."""
         return InputError(f"{self.place(key)} needs {wanted}, not {self.value(key)!r}")
 
     def words(self, key: str) -> list[str]:
+        """Split it at commas."""
         value = self.value(key) or []
         parts = [value] if isinstance(value, str) else map(str, value)
         return [word.strip() for part in parts for word in part.split(",") if word.strip()]
 
-    def positive(self, key: str, kind: type[float]) -> float | None:
-        if (value := self.value(key)) is None:
+    def number(self, key: str, kind: type[float], may_be_zero: bool = False) -> float | None:
+        """Convert it to a finite number."""
+        if self.value(key) is None:
             return None
         with suppress(ValueError):
-            if 0 < kind(value) < math.inf:
-                return kind(value)
-        raise self.error(key, f"a {'whole ' if kind is int else ''}number above 0")
-
-    def tolerance(self) -> float | None:
-        if (value := self.value("tolerance")) is None:
-            return None
-        with suppress(ValueError):
-            if 0 <= float(value) < math.inf:
-                return float(value)
-        raise self.error("tolerance", "a number from 0 up")
+            number = kind(self.value(key))
+            if 0 < number < math.inf or (may_be_zero and number == 0):
+                return number
+        bound = "from 0 up" if may_be_zero else "above 0"
+        raise self.error(key, f"a {'whole ' if kind is int else ''}number {bound}")
 
     def path(self, key: str, value: str) -> Path:
+        """Make a path absolute, from the folder where it was given."""
         ini = None if self._typed(key) else self._config.inipath
         return absolute(ini.parent if ini else self._config.invocation_params.dir, value)
 
     def path_or_name(self, key: str, name: str) -> str | None:
-        """A value that looks like a name, and is no file, stays as it is."""
-        if (value := self.value(key)) is None:
+        """Make it a path, unless it looks like a name and is no file."""
+        value = self.value(key)
+        if value is None:
             return None
         if not value:
             raise self.error(key, "a name or a path")

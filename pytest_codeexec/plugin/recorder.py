@@ -12,7 +12,7 @@ from pytest_codeexec.plugin.workload import Workload
 
 
 class Recorder:
-    """Reads reports and never items, so it works the same under xdist."""
+    """Keeps each sample's result. It reads reports and never items, so it works under xdist."""
 
     def __init__(self, config: pytest.Config, workload: Workload) -> None:
         self._workload = workload
@@ -27,18 +27,22 @@ class Recorder:
         self.remote_isolation: set[str] = set()
 
     def select(self, node_ids: Iterable[str]) -> None:
+        """Note the samples that are to run."""
         self.selected.update(self._workload.samples.keys() & node_ids)
         if self._has_junit:
             self._junit_room = junit_room(self.selected)
 
     def in_input_order(self) -> list[Result]:
+        """Return the results so far, in the order of the samples file."""
         return [self.results[key] for key in self._workload.samples if key in self.results]
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """Note the selected items."""
         self.select(item.nodeid for item in session.items)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Take the result off the report, and leave a failure's text in its place."""
         result: Result | None = vars(report).pop(RESULT, None)
         if result is None:
             return
@@ -50,7 +54,7 @@ class Recorder:
             self._keep(node_id, result)
 
     def _keep(self, node_id: str, result: Result) -> None:
-        """A sample has one row, though `--dist each` grades it on every worker."""
+        """Keep one row for a sample, though `--dist each` grades it on every worker."""
         first = self.results.setdefault(node_id, result)
         if first.exit_code != result.exit_code:
             self.results[node_id] = first if first.exit_code else result
@@ -58,7 +62,9 @@ class Recorder:
             self.problems.append(f"{self._workload.name(node_id)} was graded twice, with {codes}")
 
     def pytest_keyboard_interrupt(self) -> None:
+        """Make a gate fail."""
         self.problems.append("the run was interrupted")
 
     def pytest_internalerror(self) -> None:
+        """Make a gate fail."""
         self.problems.append("pytest had an internal error")

@@ -31,6 +31,8 @@ class Expression:
             raise InputError(f"Wrong expression passed to '-k': {text}") from None
 
     def holds(self, matches: Callable[[str], bool]) -> bool:
+        """Evaluate it, given a test for a word in lower case."""
+
         def value(node: ast.expr) -> bool:
             match node:
                 case ast.Constant(str(word)):
@@ -46,7 +48,7 @@ class Expression:
 
 
 class Selection:
-    """Registered only where `by_outcome` is set. Otherwise pytest selects as it always does."""
+    """Applies a -k or -m that names an exit code. Registered only where `by_outcome` is set."""
 
     def __init__(self, config: pytest.Config, workload: Workload) -> None:
         self._workload = workload
@@ -65,15 +67,14 @@ class Selection:
         """By node id. Must be set before collection ends."""
 
     def candidates(self) -> dict[str, Sample]:
-        """The samples that their names do not rule out, which must be graded first."""
+        """Return the samples that their names do not rule out, which must be graded first."""
         words = self._words - KEYWORD_CODES.keys()
         if not words:
             return self._workload.named
         found = {node_id: self._in_name(node_id, words) for node_id in self._workload.named}
+        # A word that is in no name may be a marker that a conftest.py has yet to add.
         if words - frozenset().union(*found.values()):
-            return (
-                self._workload.named
-            )  # The word may be a marker that a conftest.py has yet to add.
+            return self._workload.named
         may_match = cache(self._may_match)
         return {
             key: sample for key, sample in self._workload.named.items() if may_match(found[key])
@@ -105,6 +106,7 @@ class Selection:
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None]:
+        """Mark each sample with its exit code, let pytest apply -m, and apply -k to samples."""
         marks = {code: getattr(pytest.mark, name) for name, code in MARKER_CODES.items()}
         ungraded = getattr(pytest.mark, UNGRADED)
         for item in items:

@@ -9,6 +9,8 @@ import pytest
 
 
 class Signals:
+    """Handles those signals for as long as the session lasts."""
+
     def __init__(self, session: pytest.Session) -> None:
         self._session = session
         self._ending = False
@@ -31,5 +33,6 @@ class Signals:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self) -> Generator[None]:
+        """Ignore them while the reports are written."""
         self._ending = True
         return (yield)

@@ -22,10 +22,12 @@ class PlainImports:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
+        """Find one of our modules as Python itself would."""
         return PathFinder.find_spec(name, path) if name.startswith("pytest_codeexec.") else None
 
 
 def spare_our_asserts(config: pytest.Config) -> None:
+    """Keep pytest from rewriting this package's modules during the run."""
     finder = PlainImports()
     sys.meta_path.insert(0, finder)
 
@@ -36,6 +38,7 @@ def spare_our_asserts(config: pytest.Config) -> None:
 
 
 def collect_garbage_rarely(config: pytest.Config) -> None:
+    """Make the garbage collector run less often during the run."""
     usual = gc.get_threshold()
     gc.set_threshold(*GARBAGE_THRESHOLDS)
     config.add_cleanup(lambda: gc.set_threshold(*usual))
@@ -63,5 +66,5 @@ def add_conftests_beside(config: pytest.Config, samples: str) -> None:
 
 
 def absolute(folder: Path, path: str) -> Path:
-    """Links are kept: a virtual environment's interpreter is one."""
+    """Make a path absolute. Links are kept, since a virtual environment's interpreter is one."""
     return Path(os.path.abspath(folder / os.path.expanduser(path)))

@@ -1,4 +1,4 @@
-"""Keeps the terminal readable: progress before collection, and a few of many failures."""
+"""What a run prints before its summary: the header, progress, and a few of many failures."""
 
 import copy
 import time
@@ -9,17 +9,55 @@ from typing import Any
 
 import pytest
 
+from pytest_codeexec import terms
+from pytest_codeexec.metrics.words import counted
 from pytest_codeexec.model import Result
 from pytest_codeexec.plugin.failure import Failure
+from pytest_codeexec.plugin.workload import Workload
 
+RULES_SHOWN = 3
 SECTIONS = 5
 LINES = 10
 LINES_IF_PICKED = 100
 
 
+def header_lines(workload: Workload, isolation: str) -> list[str]:
+    """Say what is graded, and under which rules and limits."""
+    dataset, settings = workload.dataset, workload.options.settings
+    tasks = workload.tasks()
+    lines = [
+        f"samples: {workload.file_id} ({len(dataset.samples):,} for {counted(len(tasks), 'task')})",
+        f"tasks: {workload.tasks_source}",
+        *dataset.notes,
+    ]
+    if workload.options.fields:
+        lines.append(f"fields: {', '.join(workload.options.fields)}")
+    rules = Counter(terms.in_words(task, settings) for task in tasks if task.tests)
+    for words, count in rules.most_common(RULES_SHOWN):
+        share = f" ({counted(count, 'task')})" if count < len(tasks) else ""
+        lines.append(f"rules of {words}{share}")
+    if len(rules) > RULES_SHOWN:
+        lines.append(f"and {len(rules) - RULES_SHOWN:,} more sets of rules, named in each result")
+    lines.append(f"limits: {settings.memory_mb} MB")
+    lines.append(f"isolation: {isolation}")
+    if workload.cache_problem:
+        why = workload.cache_problem
+        lines.append(f"verdicts are not stored, since pytest's cache is unusable: {why}")
+    return lines
+
+
+def lacking_lines(workload: Workload) -> list[str]:
+    """Name each package or toolchain that the tasks need and the backend does not have."""
+    return [
+        f"{counted(len(ids), 'task')} cannot run here, such as {ids[0]}: {missing}"
+        for missing, ids in workload.engine.lacking(workload.tasks()).items()
+    ]
+
+
 def with_progress(
     config: pytest.Config, doing: str, results: Generator[Result], total: int
 ) -> Iterator[Result]:
+    """Pass the results on, and show how many are done."""
     terminal = config.pluginmanager.get_plugin("terminalreporter")
     with closing(results):
         if terminal is None or config.get_verbosity() < -1:
@@ -49,7 +87,7 @@ def with_progress(
 
 
 class ShortFailures:
-    """pytest prints every failure, in quadratic time. This shows it only a few of the samples'.
+    """Shows pytest only a few of the samples' failures, since it prints all in quadratic time.
 
     Its hook prints the long sections, lets other plugins print, and then lists one line each.
     Two wrappers, around and inside it, leave the other plugins all the reports.
@@ -64,6 +102,7 @@ class ShortFailures:
     def pytest_around_summary(
         self, terminalreporter: pytest.TerminalReporter, config: pytest.Config
     ) -> Generator[None]:
+        """Limit the long sections, and say at the end how many failures were left out."""
         self._all = terminalreporter.stats
         terminalreporter.stats, _ = self._shortened(
             SECTIONS if config.get_verbosity() < 2 else None
@@ -85,13 +124,14 @@ class ShortFailures:
     def pytest_inside_summary(
         self, terminalreporter: pytest.TerminalReporter, config: pytest.Config
     ) -> Generator[None]:
+        """Give other plugins all the reports, then limit the list of one line each."""
         terminalreporter.stats = self._all
         yield
         limit = self._lines if config.get_verbosity() < 1 else None
         terminalreporter.stats, self._hidden = self._shortened(limit)
 
     def _shortened(self, limit: int | None) -> tuple[dict[str, list[Any]], int]:
-        """The reports, with at most `limit` failed samples, and how many are left out."""
+        """Return the reports with at most `limit` failed samples, and how many are left out."""
         stats = dict(self._all)
         failed = [*stats.get("error", []), *stats.get("failed", [])]
         ours = [report for report in failed if isinstance(report.longrepr, Failure)]
@@ -104,7 +144,7 @@ class ShortFailures:
 
 
 def _most_telling_first(reports: list[Any]) -> list[Any]:
-    """Harness faults, then one of each exit code in turn, from tasks not shown yet."""
+    """Order by harness faults, then one of each exit code in turn, from tasks not shown yet."""
     seen: Counter[object] = Counter()
 
     def rank(report: Any) -> tuple[bool, int, int]:

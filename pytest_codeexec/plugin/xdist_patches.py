@@ -1,4 +1,4 @@
-"""What a run needs of xdist beyond its hooks."""
+"""What a run needs of xdist and cannot have through its hooks."""
 
 import dataclasses
 from collections.abc import Callable, Collection
@@ -7,16 +7,6 @@ from functools import partial
 from typing import Any
 
 import pytest
-
-
-def worker_input(config: pytest.Config) -> dict[str, Any]:
-    """What the controller sent. Empty if this is not an xdist worker."""
-    return getattr(config, "workerinput", {})
-
-
-def worker_output(config_or_node: object) -> dict[str, Any]:
-    """What a worker hands back when it ends. A crashed one hands back nothing."""
-    return getattr(config_or_node, "workeroutput", {})
 
 
 def join_arguments(config: pytest.Config, flags: Collection[str]) -> None:
@@ -34,7 +24,7 @@ def join_arguments(config: pytest.Config, flags: Collection[str]) -> None:
 
 
 def ignore_failed_sends(node: Any) -> None:
-    """xdist aborts if it sends work to a worker whose death it has yet to notice."""
+    """Go on after sending work to a worker whose death xdist has yet to notice."""
     node.sendcommand = partial(_send_unless_dead, node.sendcommand)
 
 

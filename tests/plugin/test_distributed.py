@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import venv
 
 import pytest
 
@@ -156,3 +157,14 @@ def test_a_machine_with_other_files_is_refused(
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     result.stderr.fnmatch_lines([f"*worker gw1: *{message}*"])
     assert not (tmp_path / "one/ran.txt").exists()
+
+
+@pytest.mark.slow
+def test_machines_with_different_packages_fail_the_run(project, machines, tmp_path):
+    project.samples(a=["pass"] * 4)
+    venv.create(project.path / "env")
+    remote = machines()
+    next(tmp_path.glob("two/env/lib/*/site-packages")).joinpath("extra.py").touch()
+    result = project.run(*remote, "--codeexec-python=env/bin/python")
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["*workers gw? and gw? differ in what is installed for python*"])

@@ -133,7 +133,9 @@ def stored_answers(calls: Calls, from_reference: Callable[[], Sequence[bytes]]) 
 
     `from_reference` returns nothing if the task has no reference that works.
     """
-    outputs = calls.outputs or ()
+    outputs = calls.outputs
+    if outputs is None:
+        return list(from_reference())
     if calls.notation == "json":
         return [values.encode(read_json(text)) for text in outputs]
     stored = [text.encode() for text in outputs]

@@ -1,9 +1,10 @@
 """Asks a task's checker about an answer, in a process that the sample has never been in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from pytest_codeexec.errors import HarnessFault
-from pytest_codeexec.model import Calls, Program, Rules, Task, Verdict
+from pytest_codeexec.judging.runs import Run
+from pytest_codeexec.model import Calls, Program, Rules, Task
 
 CHECKER_TIME_S = 30.0
 LANGUAGE = "python"
@@ -27,19 +28,19 @@ def ask(given, got, expected):
     return float(printed.getvalue().strip().splitlines()[-1]) != 0
 """
 
-Collect = Callable[[Program], tuple[Verdict, Sequence[bytes]]]
+Collect = Callable[[Program], Run]
 """Runs a program whose tests are `Calls`, and returns what each call returned."""
 
 
 def accepts(collect: Collect, task: Task, given: bytes, got: bytes, expected: bytes) -> bool:
     """Whether the checker takes `got` for a right answer. The three values are encoded."""
-    verdict, answers = collect(_question(task, given, got, expected))
-    if verdict.exit_code == "pass":
-        return answers[0] == b"true"
+    run = collect(_question(task, given, got, expected))
+    if run.has_passed:
+        return run.answers[0] == b"true"
     # If it can judge the right answer, it was the sample's that made it raise, hang or crash.
-    verdict, _ = collect(_question(task, given, expected, expected))
-    if verdict.exit_code != "pass":
-        raise HarnessFault(f"the checker of {task.id} is broken: {verdict.detail}")
+    run = collect(_question(task, given, expected, expected))
+    if not run.has_passed:
+        raise HarnessFault(f"the checker of {task.id} is broken: {run.verdict.detail}")
     return False
 
 

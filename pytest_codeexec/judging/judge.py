@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -16,7 +15,7 @@ from pytest_codeexec.judging.answers import (
     LiteralAnswers,
     stored_answers,
 )
-from pytest_codeexec.judging.language import Language, Launch, Refusal, Route
+from pytest_codeexec.judging.language import Language, Launch, Route
 from pytest_codeexec.judging.runs import Run, run_tests
 from pytest_codeexec.judging.streams import StreamScorer
 from pytest_codeexec.judging.transcript import Answers
@@ -35,17 +34,8 @@ ANSWER_BYTES = 200 * MEGABYTE
 KEPT_BYTES = 64 * MEGABYTE
 
 
-class Reference(NamedTuple):
-    """What became of a task's reference solution."""
-
-    verdict: Verdict
-    laps_s: tuple[float, ...]
-    answers: list[bytes]
-    """What it returned, where the task needs that to know the expected values."""
-
-
 class Judge:
-    """Safe to use from several threads. Raises HarnessFault for what is not the sample's doing."""
+    """Runs programs, from any number of threads. HarnessFault for what is not a sample's doing."""
 
     def __init__(
         self,
@@ -57,64 +47,52 @@ class Judge:
         """`language` and `fingerprint` are given the name of a language."""
         self._sandbox, self._store = sandbox, store
         self._language, self._fingerprint = language, fingerprint
-        self._references = Memo(KEPT_BYTES, weigh=_weigh_reference)
+        self._references = Memo(KEPT_BYTES, weigh=_weigh_run)
         self._expected = Memo(KEPT_BYTES, weigh=_weigh_answers)
 
     def run(self, program: Program) -> Verdict:
-        task = self._as_routed(program.task)
-        program = replace(program, task=task)
-        verdict = self._with_patience(program)
-        passed_base = verdict.passed_base
-        if task.base_tests is not None:
+        """Return the verdict, with whether the task is sealed and whether its base tests pass."""
+        task = program.task
+        route = self._language(task.language).route(task)
+        if self._must_be_opened(task, route):
+            return self.run(replace(program, task=replace(task, may_seal=False)))
+        verdict = replace(self._run_patiently(program).verdict, sealed=route != "open")
+        if task.base_tests is None:
+            return verdict
+        base_verdict = verdict
+        if verdict.exit_code != "pass":
             base = replace(task, tests=task.base_tests, base_tests=None)
-            passed_base = verdict.exit_code == "pass" or (
-                self.run(replace(program, task=base, scoring="binary")).exit_code == "pass"
-            )
-        return replace(verdict, sealed=self._route(task) != "open", passed_base=passed_base)
+            base_verdict = self.run(replace(program, task=base, scoring="binary"))
+        return replace(verdict, passed_base=base_verdict.exit_code == "pass")
 
-    def _route(self, task: Task) -> Route:
-        return self._language(task.language).route(task)
+    def _must_be_opened(self, task: Task, route: Route) -> bool:
+        """Whether the task's reference passes only in one process with the tests."""
+        if route != "apart" or not task.reference or self._reference(task).has_passed:
+            return False
+        return self._reference(replace(task, may_seal=False)).has_passed
 
-    def _as_routed(self, task: Task) -> Task:
-        """The task as it is, or opened if its reference passes only in one process."""
-        if not (task.reference and self._route(task) == "apart"):
-            return task
-        if self._reference(task).verdict.exit_code == "pass":
-            return task
-        opened = replace(task, may_seal=False)
-        return opened if self._reference(opened).verdict.exit_code == "pass" else task
-
-    def _with_patience(self, program: Program) -> Verdict:
+    def _run_patiently(self, program: Program) -> Run:
         """Run the program, with more time if the reference is slow and nobody chose the limit."""
         task = program.task
         if not (program.may_stretch and task.reference):
-            return self._run(program).verdict
-        needs_answers = isinstance(task.tests, Calls) and task.tests.outputs is None
-        if program.code == task.reference:
-            if needs_answers:
-                return self._reference(task).verdict
-            limit_s = max(program.timeout_s, LONGEST_STRETCH_S)
-            return self._run(replace(program, timeout_s=limit_s)).verdict
-        verdict = None
-        is_timed = needs_answers or self._route(task) == "apart"
-        if not is_timed:
-            verdict = self._run(program).verdict
-            if verdict.reason != "time_limit":
-                return verdict
-        reference = self._reference(task)
-        limits_s = [_stretched(program, lap_s) for lap_s in reference.laps_s]
-        limit_s = max(limits_s, default=_stretched(program, reference.verdict.duration_s))
-        if reference.verdict.reason == "time_limit":
-            limits_s, limit_s = [], _stretched(program, LONGEST_STRETCH_S)
-        elif reference.verdict.exit_code != "pass":
-            limits_s, limit_s = [], program.timeout_s
-        if verdict and limit_s == program.timeout_s:
-            return verdict
-        return self._run(replace(program, timeout_s=limit_s), limits_s).verdict
+            return self._run(program)
+        if _needs_answers(task):
+            reference = self._reference(task)
+            if program.code == task.reference:
+                return reference
+            return self._run(*_stretched(program, reference))
+        run = self._run(program)
+        if run.verdict.reason != "time_limit":
+            return run
+        stretched, limits_s = _stretched(program, self._reference(task))
+        if stretched.timeout_s == program.timeout_s:
+            return run
+        return self._run(stretched, limits_s)
 
     def _run(
         self, program: Program, limits_s: Sequence[float] = (), answers: Answers | None = None
     ) -> Run:
+        """Build and run the program and, if it is too slow, its optimised build."""
         key = records.new_key()
         launch = self._language(program.task.language).launch(program, key)
         while isinstance(launch, Launch):
@@ -122,7 +100,7 @@ class Judge:
             if run.verdict.reason != "time_limit" or launch.optimised is None:
                 return run
             launch = launch.optimised()
-        return Run(_refused(program, launch))
+        return Run(Tally(program).stopped(launch.reason, launch.detail, launch.line))
 
     def _run_launched(
         self,
@@ -135,7 +113,7 @@ class Judge:
         task = program.task
         accepts: Accepts | None = None
         if task.checker is not None:
-            accepts = partial(checker.accepts, self._ask_checker, task)
+            accepts = partial(checker.accepts, self._collect_answers, task)
         if isinstance(task.tests, Streams):
             return Run(StreamScorer(self._sandbox, program, launch, key, accepts).score())
         if launch.expectations is not None:
@@ -145,66 +123,73 @@ class Judge:
             answers = CallAnswers(program, task.tests, expected, launch.typing, accepts)
         return run_tests(self._sandbox, program, launch, key, answers, limits_s)
 
-    def _expect(self, task: Task, calls: Calls) -> list[bytes]:
-        """The expected values, from the task's outputs and from its reference."""
-        asking = replace(task, tests=Calls(calls.inputs, notation=calls.notation))
-        if calls.outputs is None:
-            asking = task
+    def _expect(self, task: Task, calls: Calls) -> Sequence[bytes]:
+        """Return the expected values, from the task's outputs and from its reference."""
+        if calls.outputs is not None:
+            task = replace(task, tests=Calls(calls.inputs, notation=calls.notation))
 
-        def from_reference() -> list[bytes]:
-            return self._reference(asking).answers if task.reference else []
+        def from_reference() -> Sequence[bytes]:
+            return self._reference(task).answers if task.reference else ()
 
-        expected = (
-            from_reference() if calls.outputs is None else stored_answers(calls, from_reference)
-        )
+        expected = stored_answers(calls, from_reference)
         if len(expected) == len(calls.inputs) and all(expected):
             return expected
         if task.reference is None:
             raise HarnessFault(f"{task.id} has neither expected values nor a reference solution")
-        detail = self._reference(asking).verdict.detail
+        detail = self._reference(task).verdict.detail
         raise HarnessFault(f"the reference solution of {task.id} fails: {detail}")
 
-    def _ask_checker(self, question: Program) -> tuple[Verdict, list[bytes]]:
-        verdict, _, answers = self._collect_answers(question)
-        return verdict, answers
-
-    def _collect_answers(self, program: Program) -> Reference:
+    def _collect_answers(self, program: Program) -> Run:
+        """Run a program whose tests are `Calls`, to learn what it returns."""
         task = program.task
         assert isinstance(task.tests, Calls)
         answers = AnyAnswers(task.entry_point, task.tests, ANSWER_BYTES)
-        verdict, laps_s = self._run(program, answers=answers)
-        kept = list(answers.kept.values()) if verdict.exit_code == "pass" else []
-        return Reference(verdict, laps_s, kept)
+        run = self._run(program, answers=answers)
+        if not run.has_passed:
+            return run
+        return run._replace(answers=tuple(answers.kept.values()))
 
-    def _reference(self, task: Task) -> Reference:
+    def _reference(self, task: Task) -> Run:
+        """Return what becomes of the task's reference solution. It runs once."""
         return self._references.get(task.digest, partial(self._recall_reference, task))
 
-    def _recall_reference(self, task: Task) -> Reference:
+    def _recall_reference(self, task: Task) -> Run:
         key = digest("reference", self._fingerprint(task.language), task.digest)
         stored = self._store.get(key)
         if stored:
-            return msgspec.msgpack.decode(stored, type=Reference)
+            return msgspec.msgpack.decode(stored, type=Run)
         tolerance = DEFAULT_TOLERANCE if task.tolerance is None else task.tolerance
         program = Program(task, task.reference or "", LONGEST_STRETCH_S, tolerance=tolerance)
-        if isinstance(task.tests, Calls) and task.tests.outputs is None:
-            reference = self._collect_answers(replace(program, timeout_s=ANSWERING_TIME_S))
+        if _needs_answers(task):
+            run = self._collect_answers(replace(program, timeout_s=ANSWERING_TIME_S))
         else:
-            reference = Reference(*self._run(replace(program, scoring="binary")), [])
-        self._store.put(key, msgspec.msgpack.encode(reference))
-        return reference
+            run = self._run(replace(program, scoring="binary"))
+        self._store.put(key, msgspec.msgpack.encode(run))
+        return run
 
 
-def _stretched(program: Program, reference_s: float) -> float:
-    return max(program.timeout_s, min(REFERENCE_FACTOR * reference_s, LONGEST_STRETCH_S))
+def _needs_answers(task: Task) -> bool:
+    return isinstance(task.tests, Calls) and task.tests.outputs is None
 
 
-def _refused(program: Program, refusal: Refusal) -> Verdict:
-    return Tally(program).stopped(refusal.reason, refusal.detail, refusal.line)
+def _stretched(program: Program, reference: Run) -> tuple[Program, list[float]]:
+    """Return the program with the limit that its reference calls for, and one for each call."""
+
+    def limit_for(reference_s: float) -> float:
+        return max(program.timeout_s, min(REFERENCE_FACTOR * reference_s, LONGEST_STRETCH_S))
+
+    if reference.verdict.reason == "time_limit":
+        return replace(program, timeout_s=limit_for(LONGEST_STRETCH_S)), []
+    if not reference.has_passed:
+        return program, []
+    limits_s = list(map(limit_for, reference.laps_s))
+    limit_s = max(limits_s, default=limit_for(reference.verdict.duration_s))
+    return replace(program, timeout_s=limit_s), limits_s
 
 
-def _weigh_answers(answers: list[bytes]) -> int:
+def _weigh_answers(answers: Sequence[bytes]) -> int:
     return sum(map(len, answers)) + 40 * len(answers)
 
 
-def _weigh_reference(reference: Reference) -> int:
-    return _weigh_answers(reference.answers) + 40 * len(reference.laps_s)
+def _weigh_run(run: Run) -> int:
+    return _weigh_answers(run.answers) + 40 * len(run.laps_s)

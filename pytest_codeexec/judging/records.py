@@ -18,6 +18,8 @@ Where each test has a time limit of its own, `wire.LAP` follows its record.
 
 import os
 
+SAMPLE_FILE = "<sample>"
+"""The sample's name in the stack that a job writes to the channel when its time is up."""
 VALUE_START = b'["value",'
 
 

@@ -19,9 +19,17 @@ TRIAL_S = 2.0
 
 
 class Run(NamedTuple):
+    """What became of a program."""
+
     verdict: Verdict
     laps_s: tuple[float, ...] = ()
     """The time of each test, where each has a limit of its own."""
+    answers: tuple[bytes, ...] = ()
+    """What each call returned, if that was asked for and all went well."""
+
+    @property
+    def has_passed(self) -> bool:
+        return self.verdict.exit_code == "pass"
 
 
 def run_tests(

@@ -14,9 +14,8 @@ from pytest_codeexec.judging.verdicts import Tally, shorten
 from pytest_codeexec.model import Calls, Program, Script, Streams, Targets, Verdict
 from pytest_codeexec.sandbox import Outcome
 
-SAMPLE_FILE = "<sample>"
-# A frame of the stack that a job writes when its time is up, innermost first.
-_SAMPLE_FRAME = re.compile(rb'File "%s", line (\d{1,9})' % SAMPLE_FILE.encode())
+# The innermost frame comes first.
+_SAMPLE_FRAME = re.compile(rb'File "%s", line (\d{1,9})' % records.SAMPLE_FILE.encode())
 _STACK_BYTES = 65536
 
 Line = Annotated[int, Meta(ge=1, lt=2**31)] | None

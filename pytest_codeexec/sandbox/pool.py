@@ -23,6 +23,7 @@ PAUSES_S = (0.0, 0.0, 1.0)
 """Before each attempt at a job that the host disturbs."""
 IDLE_BYTES_PER_SLOT = 384 * limits.MB
 DESCRIPTORS_PER_IDLE_LINK = 6  # It holds two, and most must stay free for the caller.
+JOBS_WORTH_TWO_LINKS = 16
 PLAIN = Profile()
 
 
@@ -51,6 +52,7 @@ class Sandbox:
         self._lock = threading.Lock()
         self._idle = IdleLinks(self.slots)
         self._busy: set[Link] = set()
+        self._jobs = 0
         self._closed = False
 
     def greeting(self, profile: Profile = PLAIN) -> Greeting:
@@ -130,9 +132,15 @@ class Sandbox:
         raise HarnessFault(f"{cause} (tried {len(PAUSES_S)} times)")
 
     def _take_idle(self, purpose: Purpose, alternate: bool) -> Link | None:
-        """With `alternate`, even a lone caller gets two in turn: one tidies as the other works."""
+        """Take an idle link that fits, if there is one.
+
+        With `alternate`, a lone caller with many jobs gets two links in turn, so that one tidies
+        as the other works.
+        """
         with self._lock:
-            if alternate and self.slots > 1 and len(self._idle) + len(self._busy) == 1:
+            self._jobs += 1
+            is_lone = self.slots > 1 and len(self._idle) + len(self._busy) == 1
+            if alternate and is_lone and self._jobs > JOBS_WORTH_TWO_LINKS:
                 return None
             link = self._idle.take(purpose, alternate)
             if link:

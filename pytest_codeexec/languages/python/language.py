@@ -1,13 +1,15 @@
 """Makes the sandbox's jobs for a Python program."""
 
 import marshal
-import re
 import sys
 from collections.abc import Sequence
 from functools import cached_property, partial
 
+from msgspec.structs import replace
+
 from pytest_codeexec.errors import HarnessFault
 from pytest_codeexec.judging.language import Expectation, Launch, Route
+from pytest_codeexec.languages.python import scanning
 from pytest_codeexec.languages.python.inside.protocol import MODULE_NAMES, Plan, Request, TaskCode
 from pytest_codeexec.memo import MEGABYTE, Memo
 from pytest_codeexec.model import (
@@ -31,17 +33,10 @@ KEPT_BYTES = 64 * MEGABYTE
 # Slow to import, so they are loaded once, in warm interpreters that only their users get.
 HEAVY = {"unittest", "pytest", "numpy", "pandas", "scipy", "sklearn", "sympy", "matplotlib"}
 
-# In a batch, stdin and stdout are files. In a job of its own, they behave as pipes.
-_TELLS_FILES_APART = re.compile(
-    r"std(?:in|out)(?:\.buffer)?\.(?:seek|tell|trunc)|fsync|lseek|/dev/stdout"
-)
-# It finds every import, and some words that are none.
-_IMPORT = re.compile(
-    r"import +([\w.]+(?: as \w+)?(?: *, *[\w.]+(?: as \w+)?)*)|from +([\w.]+) +import"
-)
-
 
 class Python:
+    """The `Language` whose programs run in forks of a warm interpreter."""
+
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
         self._plans = Memo(KEPT_BYTES, weigh=_weigh_plan)
@@ -51,10 +46,7 @@ class Python:
         return digest(self._interpreter)
 
     def lacks(self, task: Task) -> str | None:
-        packages = {name.partition(".")[0] for name in self._task_imports(task)}
-        if isinstance(task.tests, Suite):
-            packages.add(task.tests.runner)
-        if packages <= self._surely_installed:
+        if scanning.packages(self._task_imports(task)) <= self._surely_installed:
             return None
         missing = self._plan(task).missing
         if not missing:
@@ -71,41 +63,40 @@ class Python:
 
     def launch(self, program: Program, key: str) -> Launch:
         task, tests = program.task, program.task.tests
-        if lacking := self.lacks(task):
+        lacking = self.lacks(task)
+        if lacking:
             raise HarnessFault(f"{task.id} cannot run: {lacking}")
         profile = self._profile(task, program.code)
-        request = self._request(program, key)
-        job = partial(_job, program)
+        job = partial(self._job, program, key)
         if isinstance(tests, Streams):
+            if not scanning.may_batch(program.code):
+                return Launch(job("main"), profile)
+            may_share = scanning.may_share(f"{task.header}\n{program.code}")
 
             def batch(inputs: Sequence[str], forks: bool) -> Job:
-                return job(request._replace(mode="forked" if forks else "shared", work=inputs))
+                return job("shared" if may_share and not forks else "forked", inputs)
 
-            may_batch = sys.platform == "linux" and not _TELLS_FILES_APART.search(program.code)
-            return Launch(job(request), profile, batch=batch if may_batch else None)
+            return Launch(job("main"), profile, batch=batch)
         if isinstance(tests, Calls):
-            work = (task.entry_point, tests.notation, tests.inputs)
-            return Launch(job(request._replace(mode="calls", work=work)), profile)
+            return Launch(job("calls", (task.entry_point, tests.notation, tests.inputs)), profile)
         plan = self._plan(task)
         if plan.route == "open":
-            return Launch(job(request._replace(mode="open", work=plan.for_tests)), profile)
+            return Launch(job("open", plan.for_tests), profile)
         if plan.route == "data":
-            request = request._replace(mode="literals", work=plan.for_sample)
             expectations = [Expectation(*each) for each in plan.expectations]
-            return Launch(job(request), profile, expectations=expectations)
-        serving = job(request._replace(mode="serve", work=plan.for_sample))
-        testing = job(
-            request._replace(mode="sealed", work=plan.for_tests, source="", allowed=("*",))
-        )
-        return Launch(serving._replace(partner=testing), profile)
+            return Launch(job("literals", plan.for_sample), profile, expectations=expectations)
+        no_sample = replace(program, code="", denylist=False)
+        testing = self._job(no_sample, key, "sealed", plan.for_tests)
+        return Launch(job("serve", plan.for_sample)._replace(partner=testing), profile)
 
-    def _request(self, program: Program, key: str) -> Request:
+    def _job(self, program: Program, key: str, mode: str, work: object = None) -> Job:
         task = program.task
         allowed: tuple[str, ...] = ("*",)
         if program.denylist:
             allowed = (*program.allow_import, *self._task_imports(task))
-        return Request(
-            "main",
+        request = Request(
+            mode,
+            work,
             key=key,
             header=task.header,
             source=program.code,
@@ -114,18 +105,23 @@ class Python:
             time_s=program.timeout_s,
             recursion_limit=task.rules.recursion_limit,
         )
+        return Job(
+            program.timeout_s,
+            program.memory_mb,
+            payload=tuple(request),
+            output_bytes=task.rules.output_bytes,
+        )
 
     def _profile(self, task: Task, code: str = "") -> Profile:
-        names = {*self._task_imports(task), *_imported(code)}
-        if isinstance(task.tests, Suite):
-            names.add(task.tests.runner)
-        preload = self._heavy.intersection(name.partition(".")[0] for name in names)
+        preload = self._heavy & scanning.packages(self._task_imports(task) | scanning.imports(code))
         if isinstance(task.tests, Streams):
             preload |= {"threading"}
-        return Profile(RUNNER, tuple(sorted(preload | {task.rules.prelude} - {""})))
+        if task.rules.prelude:
+            preload |= {task.rules.prelude}
+        return Profile(RUNNER, tuple(sorted(preload)))
 
     def _task_imports(self, task: Task) -> frozenset[str]:
-        """What the task's own code seems to import, and whether it calls `os.system`."""
+        """Return what the task's own code seems to import, and `os.system` if it names that."""
         if isinstance(task.tests, Calls | Streams):  # Their digest may mean reading a huge row.
             return _find_imports(task)
         return self._imports.get(task.digest, partial(_find_imports, task))
@@ -161,23 +157,15 @@ class Python:
 
     @cached_property
     def _surely_installed(self) -> frozenset[str]:
-        listed = (name.partition(".")[0] for name in self._interpreter)
-        return frozenset([*listed, *sys.builtin_module_names, *MODULE_NAMES])
+        return scanning.packages([*self._interpreter, *sys.builtin_module_names, *MODULE_NAMES])
 
     @cached_property
     def _heavy(self) -> frozenset[str]:
         return self._surely_installed & HEAVY
 
 
-def _job(program: Program, request: Request) -> Job:
-    output_bytes = program.task.rules.output_bytes
-    return Job(
-        program.timeout_s, program.memory_mb, payload=tuple(request), output_bytes=output_bytes
-    )
-
-
 def _test_code(task: Task) -> tuple[str, tuple[str, ...]]:
-    """The code that sets the tests up, and the tests that are code."""
+    """Return the code that sets the tests up, and the tests that are code."""
     match task.tests:
         case Targets(targets, setup):
             return setup, targets
@@ -189,16 +177,12 @@ def _test_code(task: Task) -> tuple[str, tuple[str, ...]]:
 def _find_imports(task: Task) -> frozenset[str]:
     setup, sources = _test_code(task)
     code = "\n".join([task.header, task.starter, setup, *sources])
-    return frozenset(_imported(code) + ["os.system"] * ("os.system" in code))
-
-
-def _imported(code: str) -> list[str]:
-    if "import" not in code:
-        return []
-    names = []
-    for listed, source in _IMPORT.findall(code):
-        names += [source] if source else [part.split()[0] for part in listed.split(",")]
-    return names
+    found = scanning.imports(code)
+    if "os.system" in code:
+        found |= {"os.system"}
+    if isinstance(task.tests, Suite):
+        found |= {task.tests.runner}
+    return found
 
 
 def _weigh_plan(plan: Plan) -> int:

@@ -83,6 +83,15 @@ def test_a_task_is_open_if_its_reference_passes_only_in_one_process():
     assert (result.passed, result.sealed) == (True, False)
 
 
+def test_literal_tests_are_open_too_if_the_references_objects_cannot_cross():
+    code = """class Money:
+    def __init__(self, cents): self.cents = cents
+    def __eq__(self, other): return other == f"${self.cents / 100}"
+def f(cents): return Money(cents)"""
+    result = verdict(code + " # mine", Targets(("f(150) == '$1.5'",)), reference=code)
+    assert (result.passed, result.sealed) == (True, False)
+
+
 def test_objects_of_the_tasks_classes_cross_with_their_shared_parts():
     tests = Script("""
 head = chain(5000)

@@ -34,6 +34,10 @@ def start_counting_frames(limit: int | None) -> None:
     sys.setrecursionlimit(limit or DEFAULT_RECURSION_LIMIT)
 
 
+def seed_random() -> None:
+    sys.modules["random"].seed(0)
+
+
 def lift_digit_limit() -> None:
     if hasattr(sys, "set_int_max_str_digits"):
         sys.set_int_max_str_digits(0)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import NamedTuple, NoReturn
 
+from pytest_codeexec.judging.records import SAMPLE_FILE
 from pytest_codeexec.judging.showing import describe
 
 from . import denylist
 from .channel import Channel
-from .protocol import SAMPLE_FILE
 
 FATAL = ("denied_import", "early_exit", "memory", "disk_limit")
 """These end the sample, and not only one test."""

@@ -21,6 +21,8 @@ def take_out(reading: Reading, functions: tuple[str, ...]) -> list[tuple[CodeTyp
     """Return each call, with what must come of it. Raises NotLiteral if the tests do more."""
     if any(alias != name for alias, name in reading.imported_from_sample.items()):
         raise NotLiteral
+    if _has_own_class(reading.reference):
+        raise NotLiteral  # Running the reference apart will show whether its objects can cross.
     if reading.code.kind == "targets":
         statements = [statement for step in reading.steps for statement in step.body]
         if len(statements) != len(reading.steps):
@@ -48,6 +50,11 @@ def take_out(reading: Reading, functions: tuple[str, ...]) -> list[tuple[CodeTyp
         first_binds = (parameter, function) if parameter and not calls else None
         calls.append(_call(statement, text, (*functions, parameter), first_binds))
     return calls
+
+
+def _has_own_class(reference: list[ast.stmt]) -> bool:
+    nodes = walk(ast.Module(reference, []))
+    return any(isinstance(node, ast.ClassDef) and node.name != SOLUTION for node in nodes)
 
 
 def _does_nothing(statement: ast.stmt) -> bool:

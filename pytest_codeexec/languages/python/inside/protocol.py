@@ -3,12 +3,18 @@
 from types import CodeType
 from typing import Any, Literal, NamedTuple
 
-SAMPLE_FILE, TESTS_FILE, TASK_FILE = "<sample>", "<tests>", "<task>"
+TESTS_FILE, TASK_FILE = "<tests>", "<task>"
 MODULE_NAME = "solution"
 # So that tests can import the sample, or patch it, under the names that their authors used.
 MODULE_NAMES = (MODULE_NAME, "__main__", "__test__")
 SOLUTION = "Solution"
 """The class whose methods are the functions under test, in LeetCode's style."""
+
+_SHAREABLE = """__future__ array bisect cmath collections copy dataclasses datetime enum fractions
+functools heapq io itertools json math operator os queue random re statistics string sys threading
+time typing"""
+SHAREABLE_MODULES = frozenset(_SHAREABLE.split())
+"""Using these leaves nothing behind that a batch would not undo or notice."""
 
 # What instrumented tests call. No Python source can spell these names.
 GOT, WANTED, RETURNED, HELD, EXAMINE = "<got>", "<wanted>", "<returned>", "<held>", "<examine>"

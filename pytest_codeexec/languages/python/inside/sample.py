@@ -7,13 +7,14 @@ from collections.abc import Callable
 from types import CodeType, ModuleType
 from typing import Any
 
+from pytest_codeexec.judging.records import SAMPLE_FILE
 from pytest_codeexec.judging.showing import describe
 
 from . import adjust, endless
 from .channel import Channel
 from .endless.proof import Proof
 from .errors import stop_loading
-from .protocol import MODULE_NAME, MODULE_NAMES, SAMPLE_FILE, TASK_FILE, Request
+from .protocol import MODULE_NAME, MODULE_NAMES, TASK_FILE, Request
 
 module = ModuleType(MODULE_NAME)
 """Where the sample and the tests run. The warm interpreter puts the format's prelude in it."""

@@ -1,0 +1,30 @@
+"""Keeps what some modules do after every fork out of the forks that start jobs.
+
+`random` would lose its seed, and `threading` would spend a third of a small job on threads that
+are not there. Both hooks are put in place when the sample starts, for any forks of its own.
+"""
+
+import os
+import sys
+from collections.abc import Callable
+from importlib import import_module
+
+_held_back: list[Callable[[], object]] = []
+
+
+def import_without_hook(name: str) -> None:
+    """Import a module, and hold back the hook that it registers for after a fork."""
+    if sys.platform == "win32":
+        import_module(name)
+        return
+    real = os.register_at_fork
+    os.register_at_fork = lambda after_in_child: _held_back.append(after_in_child)  # type: ignore[assignment, misc]
+    try:
+        import_module(name)
+    finally:
+        os.register_at_fork = real
+
+
+def register_hooks() -> None:
+    for hook in _held_back:
+        os.register_at_fork(after_in_child=hook)

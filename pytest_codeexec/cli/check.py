@@ -2,17 +2,22 @@
 
 import argparse
 import sys
+import threading
 import time
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
-from pytest_codeexec import formats, library, terms
+from pytest_codeexec import library, terms
 from pytest_codeexec.engine import Engine
 from pytest_codeexec.errors import HarnessFault, InputError
+from pytest_codeexec.formats import copying, fields, tasks
+from pytest_codeexec.formats.containers import Source
+from pytest_codeexec.formats.rows import Place
+from pytest_codeexec.formats.where import Filter
 from pytest_codeexec.metrics.words import counted
 from pytest_codeexec.model import Isolation, Task
 from pytest_codeexec.reports.text import one_line
@@ -21,18 +26,29 @@ from pytest_codeexec.workers import Workers
 Flaw = Literal["cannot be read", "cannot be run", "fails its reference", "passes an empty answer"]
 
 SETTINGS = ("timeout_s", "memory_mb", "tolerance", "python", "isolation", "backend", "workers")
-AHEAD_PER_THREAD = 32
 LINE_LENGTH = 400
 PROGRESS_IN_TERMINAL_S, PROGRESS_IN_LOG_S = 0.2, 10.0
 
 
 class Finding(NamedTuple):
+    """What is wrong with a task or, if nothing is, whether it is sealed."""
+
     flaw: Flaw | None = None
     detail: str = ""
     sealed: bool | None = None
 
 
+class Examined(NamedTuple):
+    """A row of the source, by its position and its name, and what was found of it."""
+
+    position: int
+    name: str
+    place: Place
+    finding: Finding
+
+
 def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    """Add `check` to the commands."""
     about = "name the tasks that cannot be used, and count the open ones"
     parser = commands.add_parser("check", help=about, description=about)
     parser.set_defaults(run=_check)
@@ -60,63 +76,58 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
 def _check(options: argparse.Namespace) -> int:
     if options.sealed and not options.output:
         raise InputError("--sealed chooses the rows to write, so it needs -o FILE")
+    source = tasks.locate(options.tasks)
     if options.output:
-        _check_output(options.output, options.tasks)
+        copying.check_copy(source, options.output)
     chosen = {name: vars(options)[name] for name in SETTINGS if vars(options)[name] is not None}
     engine = library.engine(scoring="binary", **chosen)
     engine.describe()  # If nothing can run, no task is to blame.
-    rows = formats.task_rows(options.tasks, engine.hooks, where=options.where)
     tally = Tally()
     kept = set()
-    for row, finding in _examine_all(rows, engine):
-        tally.add(row, finding)
-        if not finding.flaw and (finding.sealed or not options.sealed):
+    for row in _examine_all(source, Filter(options.where), engine):
+        tally.add(row)
+        if not row.finding.flaw and (row.finding.sealed or not options.sealed):
             kept.add(row.position)
     if not (tally.flaws or tally.usable):
-        raise InputError(f"{options.tasks}: it is empty, with no tasks in it")
+        raise InputError(f"{source.name}: it is empty, with no tasks in it")
     tally.conclude()
     if options.output:
-        formats.copy_rows(options.tasks, kept, options.output)
+        copying.copy_rows(source, kept, options.output)
         print(f"Wrote {counted(len(kept), 'row')} to {options.output}")
     return 1 if tally.flaws else 0
 
 
-def _check_output(output: Path, tasks: str) -> None:
-    """Refuse now what could not be written once all tasks have run."""
-    if not output.parent.is_dir():
-        raise InputError(f"{output}: its folder does not exist")
-    if output.resolve() == Path(tasks).resolve():
-        raise InputError(f"{output}: the tasks are read from it, so write to another file")
-
-
-def _examine_all(
-    rows: Iterable[formats.TaskRow], engine: Engine
-) -> Iterator[tuple[formats.TaskRow, Finding]]:
-    """Yield findings in order, reading only a bounded way ahead."""
-    threads = engine.backend.concurrency
-    pool = Workers(threads)
-    window: deque[tuple[formats.TaskRow, Future[Finding]]] = deque()
+def _examine_all(source: Source, conditions: Filter, engine: Engine) -> Iterator[Examined]:
+    """Yield findings in order. A row may be large, so only a few wait for a thread."""
+    pool = Workers(engine.backend.concurrency)
+    room = threading.Semaphore(2 * engine.backend.concurrency)
+    window: deque[Future[Examined]] = deque()
     try:
-        for row in rows:
-            window.append((row, pool.submit(partial(_examine, row, engine))))
-            while window and (window[0][1].done() or len(window) > threads * AHEAD_PER_THREAD):
-                oldest, finding = window.popleft()
-                yield oldest, finding.result()
-        for row, finding in window:
-            yield row, finding.result()
+        for position, (place, value) in enumerate(tasks.rows_in(source)):
+            if isinstance(value, dict) and not conditions.keeps(value):
+                continue
+            room.acquire()
+            window.append(pool.submit(partial(_examine, position, place, value, engine)))
+            window[-1].add_done_callback(lambda _: room.release())
+            while window and window[0].done():
+                yield window.popleft().result()
+        conditions.check()
+        yield from map(Future.result, window)
     finally:
         pool.stop()
 
 
-def _examine(row: formats.TaskRow, engine: Engine) -> Finding:
-    if row.task is None or row.error:
-        return Finding("cannot be read", row.error)
+def _examine(position: int, place: Place, value: Any, engine: Engine) -> Examined:
+    name = str(position)
     try:
-        return _try_out(row.task.unpacked(), engine)
+        row = fields.as_row(value, "a task")
+        name = tasks.name_of(row, name)
+        finding = _try_out(tasks.build_gradable(row, name, engine.hooks), engine)
     except InputError as error:
-        return Finding("cannot be read", str(error))
+        finding = Finding("cannot be read", str(error))
     except HarnessFault as fault:
-        return Finding("cannot be run", str(fault))
+        finding = Finding("cannot be run", str(fault))
+    return Examined(position, name, place, finding)
 
 
 def _try_out(task: Task, engine: Engine) -> Finding:
@@ -139,7 +150,7 @@ def _try_out(task: Task, engine: Engine) -> Finding:
 
 
 def _empty_answer(task: Task) -> str:
-    """A program that does nothing. In Python it has the entry point, which returns None."""
+    """Write a program that does nothing. In Python it has the entry point, which returns None."""
     if task.language != "python" or not task.entry_point:
         return ""
     owner, _, name = task.entry_point.rpartition(".")
@@ -158,13 +169,14 @@ class Tally:
         self._in_terminal = sys.stderr.isatty()
         self._shown_at = time.monotonic()
 
-    def add(self, row: formats.TaskRow, finding: Finding) -> None:
-        if finding.flaw:
-            self.flaws[finding.flaw] += 1
-            parts = (row.place, f"task {row.id} {finding.flaw}", finding.detail)
-            self._print(": ".join(filter(None, parts)))
+    def add(self, row: Examined) -> None:
+        """Count a row, and name it if it is unusable."""
+        flaw, detail, sealed = row.finding
+        if flaw:
+            self.flaws[flaw] += 1
+            self._print(f"{row.place}: task {row.name} {flaw}: {detail}".removesuffix(": "))
         else:
-            self.usable[finding.sealed] += 1
+            self.usable[sealed] += 1
         pause_s = PROGRESS_IN_TERMINAL_S if self._in_terminal else PROGRESS_IN_LOG_S
         if time.monotonic() - self._shown_at >= pause_s:
             self._shown_at = time.monotonic()
@@ -172,6 +184,7 @@ class Tally:
             print(f"{self._counts()} so far", end=end, file=sys.stderr, flush=True)
 
     def conclude(self) -> None:
+        """Print the counts."""
         self._print(self._counts())
         for flaw, count in self.flaws.most_common():
             self._print(f"{count:>7,} {flaw}")

@@ -1,86 +1,82 @@
-"""Writes chosen rows of a task file to another file, unchanged."""
+"""Writes chosen rows of a source of tasks to another file, unchanged."""
 
 import csv
 import tempfile
-from collections.abc import Container, Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Container, Iterable
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from pytest_codeexec.errors import InputError
 from pytest_codeexec.formats import jsontext, rows, tasks
-from pytest_codeexec.formats.containers import Given, Source
-
-_ROWS_IN_A_GROUP = 256
+from pytest_codeexec.formats.containers import Source
 
 
-def copy_rows(source: Given, positions: Container[int], target: Path) -> None:
-    """Write the rows at these positions as the kind of file that the target's name ends in."""
-    found = tasks.locate(source)
-    if any(target.exists() and target.samefile(path) for path in found.files):
+def check_copy(source: Source, target: Path) -> None:
+    """Refuse a copy that is bound to fail or to lose rows, before any work is spent on it."""
+    if not target.parent.is_dir():
+        raise InputError(f"{target}: its folder does not exist")
+    if target.exists() and any(map(target.samefile, source.files)):
         raise InputError(f"{target}: the tasks are read from it, so write to another file")
-    values = (row for at, (_, row) in enumerate(tasks.rows_in(found)) if at in positions)
+    if not all(path.is_file() for path in source.files):
+        raise InputError(f"{source.name}: a pipe cannot be read twice, so save it to a file first")
+    if target.suffix == ".parquet":
+        rows.import_parquet(target)
+
+
+def copy_rows(source: Source, positions: Container[int], target: Path) -> None:
+    """Write the rows at these positions as the kind of file that the target's name ends in."""
+    chosen = (row for at, (_, row) in enumerate(tasks.rows_in(source)) if at in positions)
     try:
         with tempfile.TemporaryDirectory(dir=target.parent) as folder:
             draft = Path(folder, target.name)
             if target.suffix == ".parquet":
-                _write_parquet(_tables(found, positions, values), draft)
+                _write_parquet(source, positions, chosen, draft)
             else:
-                _write_text(values, draft)
+                _write_text(chosen, draft)
             draft.replace(target)
     except OSError as error:
         raise InputError(f"{target}: cannot be written: {error.strerror or error}") from None
 
 
-def _tables(source: Source, positions: Container[int], values: Iterable[Any]) -> Iterator[Any]:
-    """The chosen rows as Arrow tables. Those from Parquet keep their types."""
-    pyarrow = rows.import_parquet(source.name)
-    if not source.name.endswith(".parquet") and {path.suffix for path in source.files} != {
-        ".parquet"
-    }:
-        values = list(values)
-        names = dict.fromkeys(name for row in values for name in row)
-        yield pyarrow.table({name: [row.get(name) for row in values] for name in names})
-        return
-    position = count()
-    for path in source.copies():
-        with pyarrow.parquet.ParquetFile(path) as file:
-            for batch in file.iter_batches(_ROWS_IN_A_GROUP):
-                chosen = [next(position) in positions for _ in range(len(batch))]
-                yield pyarrow.Table.from_batches([batch.filter(chosen)])
-
-
-def _write_parquet(tables: Iterable[Any], target: Path) -> None:
+def _write_parquet(
+    source: Source, positions: Container[int], chosen: Iterable[Any], target: Path
+) -> None:
+    """Write one table. Rows that come from Parquet are not decoded, so they keep their types."""
     pyarrow = rows.import_parquet(target.name)
-    writer = None
+    position = count()
+    tables = []
     try:
-        with ExitStack() as stack:
-            for table in tables:
-                if writer is None:
-                    writer = pyarrow.parquet.ParquetWriter(target, table.schema)
-                    stack.enter_context(writer)
-                writer.write_table(table)
-    except InputError:
-        raise
-    except (pyarrow.ArrowException, OverflowError, ValueError) as error:
+        if source.name.endswith(".parquet") or {p.suffix for p in source.files} == {".parquet"}:
+            for _, path in source.named_files():
+                table = pyarrow.parquet.ParquetFile(path).read()
+                mask = [next(position) in positions for _ in range(len(table))]
+                tables.append(table.filter(pyarrow.array(mask, pyarrow.bool_())))
+        else:
+            tables.append(pyarrow.table(_columns(list(chosen))))
+        pyarrow.parquet.write_table(pyarrow.concat_tables(tables), target, row_group_size=256)
+    except (pyarrow.ArrowException, OverflowError) as error:
         raise InputError(f"the rows do not fit one Parquet table. Write JSONL: {error}") from None
 
 
-def _write_text(values: Iterable[Any], target: Path) -> None:
+def _write_text(chosen: Iterable[Any], target: Path) -> None:
     from xopen import xopen
 
     with xopen(target, "wt", encoding="utf-8", newline="", threads=0) as file:
-        if rows.is_csv(target.name):
-            values = list(values)
-            names = list(dict.fromkeys(name for row in values for name in row))
-            writer = csv.DictWriter(file, names, delimiter="\t" if ".tsv" in target.name else ",")
-            writer.writeheader()
-            writer.writerows({name: _cell(row[name]) for name in row} for row in values)
+        if rows.CSV_NAME.search(target.name):
+            columns = _columns(list(chosen))
+            writer = csv.writer(file, delimiter="\t" if ".tsv" in target.name else ",")
+            writer.writerow(columns)
+            writer.writerows(map(_cell, row) for row in zip(*columns.values(), strict=True))
         elif target.suffix == ".json":
-            file.write("[\n" + ",\n".join(map(jsontext.encode, values)) + "\n]\n")
+            file.write("[\n" + ",\n".join(map(jsontext.encode, chosen)) + "\n]\n")
         else:
-            file.writelines(f"{jsontext.encode(row)}\n" for row in values)
+            file.writelines(f"{jsontext.encode(row)}\n" for row in chosen)
+
+
+def _columns(chosen: list[Any]) -> dict[str, list[Any]]:
+    names = dict.fromkeys(name for row in chosen for name in row)
+    return {name: [row.get(name) for row in chosen] for name in names}
 
 
 def _cell(value: Any) -> str | None:

@@ -3,8 +3,8 @@
 import ast
 import json
 import re
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
@@ -17,9 +17,26 @@ Row = Mapping[str, Any]
 
 ID_KEYS = ("task_id", "question_id", "problem_id")
 
-_INDEX = re.compile(r"-?[0-9]{1,9}")
 _WHOLE_FLOAT = re.compile(r"[0-9]+\.0")
 _OPENS_NESTED = re.compile(r"\s*[\[{]")
+
+
+@contextmanager
+def blaming(culprit: object) -> Iterator[None]:
+    """Put a place or a name in front of the message of any InputError."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{culprit}: {error}",)
+        raise
+
+
+def first_key(row: Row, keys: Iterable[str]) -> str | None:
+    """Return the first of these keys that the row has."""
+    for key in keys:
+        if row.get(key) is not None:
+            return key
+    return None
 
 
 def has(row: Row, *keys: str) -> bool:
@@ -27,31 +44,22 @@ def has(row: Row, *keys: str) -> bool:
     return first_key(row, keys) is not None
 
 
-def first_key(row: Row, keys: Iterable[str]) -> str | None:
-    for key in keys:
-        if row.get(key) is not None:
-            return key
-    return None
-
-
-def at(row: Row, path: str) -> Any:
-    """The value at a path such as `choices.0.text`, or None. A step may lead into JSON text."""
+def at(row: Row, path: str, default: Any = None) -> Any:
+    """Return the value at a path such as `choices.0.text`. A step may lead into JSON text."""
     if path in row:
         return row[path]
     value: Any = row
     for step in path.split("."):
         value = decoded(value)
-        if isinstance(value, Mapping):
-            value = value.get(step)
-        elif isinstance(value, list) and _INDEX.fullmatch(step):
-            value = value[int(step)] if -len(value) <= int(step) < len(value) else None
-        else:
-            return None
+        try:
+            value = value[int(step) if isinstance(value, list) else step]
+        except (LookupError, TypeError, ValueError):
+            return default
     return value
 
 
 def decoded(value: Any) -> Any:
-    """The array or object that a string spells out. Anything else is left as it is.
+    """Return the array or object that a string spells out, and any other value as it is.
 
     Datasets keep nested values as JSON text, and pandas and KodCode as Python's `repr`.
     """
@@ -60,17 +68,30 @@ def decoded(value: Any) -> Any:
     with suppress(json.JSONDecodeError):
         return jsontext.decode(value)
     with suppress(SyntaxError, ValueError, TypeError):
-        match parse(value.strip()):
-            case [ast.Expr(expression)]:
-                literal = ast.literal_eval(expression)
-                # NumPy prints ['a' 'b'], which Python would read as one text.
-                if "".join(repr(literal).split()) == "".join(value.split()):
-                    return jsontext.plain(literal)
+        parse(value.strip())  # It refuses what would crash the interpreter's parser.
+        literal = ast.literal_eval(value.strip())
+        # NumPy prints ['a' 'b'], which Python would read as one text.
+        if "".join(repr(literal).split()) == "".join(value.split()):
+            return jsontext.plain(literal)
     return value
 
 
+def json_value(text: str, name: str) -> Any:
+    """Decode a text that has to be JSON."""
+    try:
+        return jsontext.decode(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"`{name}` does not hold valid JSON: {error}") from None
+
+
+def nested(value: Any, name: str) -> Any:
+    """Decode a value that has to be nested, if it is stored as text."""
+    value = decoded(value)
+    return json_value(value, name) if isinstance(value, str) else value
+
+
 def checked(value: Any, kind: Any, name: str) -> Any:
-    """The value as this type. Text may spell a number or a nested value, as in a CSV file."""
+    """Return the value as this type. Text may spell a number or a nested value, as in CSV."""
     is_spelled = isinstance(value, str) and kind is not str
     try:
         return msgspec.convert(decoded(value) if is_spelled else value, kind, strict=not is_spelled)
@@ -78,50 +99,26 @@ def checked(value: Any, kind: Any, name: str) -> Any:
         raise InputError(f"`{name}` is not valid. {error}. It is {describe(value)}") from None
 
 
-def text(row: Row, *keys: str) -> str:
-    """The first of these fields that the row has, or an empty string."""
-    key = first_key(row, keys)
-    return "" if key is None else str(checked(row[key], str, key))
-
-
-def texts(row: Row, key: str) -> tuple[str, ...]:
-    return tuple(checked(row[key], list[str], key)) if has(row, key) else ()
-
-
-def content_text(content: Any) -> str:
-    """The text of a chat message's content. Of a list of parts, reasoning is left out."""
-    if isinstance(content, str | None):
-        return content or ""
-    parts = checked(content, list[dict[str, Any]], "content")
-    kept = [part for part in parts if part.get("type", "text") in ("text", "output_text")]
-    return "".join(text(part, "text") for part in kept)
-
-
 def required(row: Row, key: str, kind: Any) -> Any:
+    """Return a field as this type, and refuse a row without it."""
     if not has(row, key):
         raise InputError(f"`{key}` is missing")
     return checked(row[key], kind, key)
 
 
-def embedded(value: Any, name: str) -> Any:
-    """The value that a string holds as JSON text. Anything but a string is left as it is."""
-    value = decoded(value)
-    if not isinstance(value, str):
-        return value
-    try:
-        return jsontext.decode(value)
-    except json.JSONDecodeError as error:
-        raise InputError(f"`{name}` does not hold valid JSON: {error}") from None
+def text(row: Row, *keys: str) -> str:
+    """Return the first of these fields that the row has, or an empty string."""
+    key = first_key(row, keys)
+    return "" if key is None else str(checked(row[key], str, key))
 
 
-def metadata(row: Row) -> Row:
-    value = row.get("metadata")
-    if isinstance(value, str) and value.lstrip().startswith("{"):
-        value = embedded(value, "metadata")
-    return value if isinstance(value, Mapping) else {}
+def texts(row: Row, key: str) -> tuple[str, ...]:
+    """Return a field's list of texts, which is empty if the field is missing."""
+    return tuple(checked(row[key], list[str], key)) if has(row, key) else ()
 
 
 def paired(row: Row, inputs_key: str, outputs_key: str, kind: Any) -> tuple[list[Any], list[Any]]:
+    """Return two lists that must be of one length."""
     inputs, outputs = required(row, inputs_key, kind), required(row, outputs_key, kind)
     if len(inputs) != len(outputs):
         raise InputError(
@@ -130,12 +127,20 @@ def paired(row: Row, inputs_key: str, outputs_key: str, kind: Any) -> tuple[list
     return inputs, outputs
 
 
+def metadata(row: Row) -> Row:
+    """Return the row's `metadata` if that is an object, else an empty one."""
+    value = row.get("metadata")
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        value = nested(value, "metadata")
+    return value if isinstance(value, Mapping) else {}
+
+
 def row_id(row: Row, keys: Iterable[str] = ID_KEYS) -> str | None:
+    """Return the first of these fields as an id. pandas writes 2 as 2.0 in a column with gaps."""
     key = first_key(row, keys)
     if key is None:
         return None
     value = row[key]
-    # pandas turns a column of integers into floats once it has a gap.
     if isinstance(value, str) and value.strip():
         return value.removesuffix(".0") if _WHOLE_FLOAT.fullmatch(value) else value
     if type(value) is int or (type(value) is float and value.is_integer()):
@@ -144,18 +149,20 @@ def row_id(row: Row, keys: Iterable[str] = ID_KEYS) -> str | None:
 
 
 def as_row(value: Any, what: str) -> Row:
-    if not isinstance(value, Mapping):
+    """Return a value that has to be an object."""
+    if not isinstance(value, dict):
         raise InputError(f"{what} must be a JSON object, not {describe(value)}")
     return value
 
 
 def describe(value: Any) -> str:
-    if isinstance(value, list | Mapping):
-        return "an array" if isinstance(value, list) else "an object"
+    """Show a value in a few words, for a message."""
     if isinstance(value, str | int | float | None):
         return jsontext.encode(value)[:40]
-    return f"a {type(value).__name__}"
+    kind = type(value).__name__
+    return {"list": "an array", "dict": "an object"}.get(kind, f"a {kind}")
 
 
 def some_keys(row: Row) -> str:
+    """Show a row's first keys, for a message."""
     return ", ".join(repr(key)[:40] for key in list(row)[:12]) or "no keys"

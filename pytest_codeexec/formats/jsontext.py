@@ -1,5 +1,6 @@
 """JSON as Python programs write it: with NaN, very long integers and halves of surrogate pairs."""
 
+import gc
 import json
 import re
 from collections.abc import Mapping
@@ -17,7 +18,7 @@ MAX_DIGITS = 100_000
 _TOO_DEEP = f"the JSON is nested more than {MAX_DEPTH} levels deep, which is the limit"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
-_SPACE = re.compile(r"[ \t\r\n]*")
+_SPACE = " \t\r\n"
 
 
 def _integer(digits: str) -> int:
@@ -29,45 +30,51 @@ def _integer(digits: str) -> int:
     return int(Decimal(digits))
 
 
-_decode_strict = msgspec.json.Decoder().decode
-_decode_any = json.JSONDecoder(parse_int=_integer).raw_decode
+_decode_standard = msgspec.json.Decoder().decode
+_decode_pythons = json.JSONDecoder(parse_int=_integer).raw_decode
 
 
-def decode(text: str) -> Any:
-    """The one value in a text. Raises JSONDecodeError, or InputError past a limit."""
+def decode(data: str | bytes | bytearray) -> Any:
+    """Decode one value. Raises JSONDecodeError, UnicodeDecodeError, or InputError past a limit."""
     try:
-        value = _decode_strict(text)
-    except (msgspec.DecodeError, RecursionError):
-        value, end = decode_at(text, skip_space(text, 0))
-        if (end := skip_space(text, end)) < len(text):
-            raise json.JSONDecodeError("More text after the value", text, end) from None
-        return value
-    is_flat = type(value) is dict and {list, dict}.isdisjoint(map(type, value.values()))
-    if not is_flat and text.count("[") + text.count("{") > MAX_DEPTH:
-        _check_depth(value)
+        return _within_depth(_decode_standard(data))
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        text = data if isinstance(data, str) else data.decode("utf-8-sig")
+    value, end = decode_at(text, len(text) - len(text.lstrip(_SPACE)))
+    if text[end:].strip(_SPACE):
+        raise json.JSONDecodeError("More text after the value", text, end)
     return value
 
 
 def decode_at(text: str, start: int) -> tuple[Any, int]:
-    """The value that begins at `start`, and where it ends."""
+    """Return the value that begins at `start`, and where it ends."""
     try:
-        value, end = _decode_any(text, start)
+        value, end = _decode_pythons(text, start)
     except RecursionError:
         raise InputError(_TOO_DEEP) from None
-    _check_depth(value)
-    return (plain(value) if _SURROGATE_ESCAPE.search(text, start, end) else value), end
+    if _SURROGATE_ESCAPE.search(text, start, end):
+        return plain(value), end
+    return _within_depth(value), end
 
 
-def skip_space(text: str, start: int) -> int:
-    space = _SPACE.match(text, start)
-    return space.end() if space else start
+def _within_depth(value: Any) -> Any:
+    """Refuse a value that is too deep. The decoders' own limits vary with the interpreter."""
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        level = gc.get_referents(*level)  # The items of its lists and objects, at the speed of C.
+        if not level:
+            return value
+    if any(isinstance(item, list | dict) for item in level):
+        raise InputError(_TOO_DEEP)
+    return value
 
 
 def encode(value: Any) -> str:
+    """Write a value as JSON, however long its integers are."""
     try:
         return json.dumps(value)
     except TypeError as error:
-        raise InputError(f"tests hold only JSON values: {error}") from None
+        raise InputError(f"it is not a JSON value: {error}") from None
     except ValueError:  # An integer is too long for the interpreter to print.
         if isinstance(value, int):
             return str(Decimal(value))
@@ -78,7 +85,7 @@ def encode(value: Any) -> str:
 
 
 def plain(value: Any, depth: int = 0) -> Any:
-    """A copy in JSON's own types, from a table's arrays and dates too.
+    """Copy a value into JSON's own types, from a table's arrays and dates too.
 
     Each lone surrogate, which no encoder would take, becomes U+FFFD.
     """
@@ -95,16 +102,3 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, Mapping):
         return {plain(key): plain(item, depth + 1) for key, item in value.items()}
     return [plain(item, depth + 1) for item in value]
-
-
-def _check_depth(value: Any) -> None:
-    """How deep the decoders go varies with the interpreter, so the limit is checked here."""
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        nested = [item for item in level if type(item) in (list, dict)]
-        if not nested:
-            return
-        level = [
-            inner for item in nested for inner in (item.values() if type(item) is dict else item)
-        ]
-    raise InputError(_TOO_DEEP)

@@ -13,6 +13,8 @@ CACHE_VARIABLE = "CODEEXEC_DOWNLOADS"
 
 
 class Benchmark(NamedTuple):
+    """A published file: its path on the host, and the hash of its content."""
+
     path: str
     sha256: str
 
@@ -36,7 +38,7 @@ BENCHMARKS = {
 
 
 def fetch(name: str) -> Path:
-    """The benchmark's file, downloaded unless a sound copy is kept."""
+    """Return a benchmark's file, downloaded unless a sound copy is kept."""
     from platformdirs import user_cache_path
 
     path, sha256 = BENCHMARKS[name]

@@ -1,20 +1,25 @@
-"""The replies in a value: text, chat messages, or a response of OpenAI's or Anthropic's API."""
+"""Finds the replies in a value: text, chat messages, or a response of a model's API."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from pytest_codeexec.errors import InputError
 from pytest_codeexec.formats import fields
 from pytest_codeexec.formats.fields import Row
 
+REASON_KEYS = ("finish_reason", "stop_reason")
+
 _TOKEN_LIMITS = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
-_REASON_PATHS = ("finish_reason", "stop_reason", "incomplete_details.reason")
+_SERVER_FAILURES = ("abort", "error")
+_MODEL_ROLES = ("assistant", "model", "ai")
+_OTHER_ROLES = ("user", "human", "system", "developer", "tool")
+_INNER_KEYS = ("choices", "output", "message", "content", "text", "generated_text")
 
 
-class Reply(Struct, frozen=True, gc=False):
+class Reply(Struct, gc=False):
+    """A model's text, with what its file says of it. The fields are those of `Sample`."""
+
     text: str
     cut_off: bool = False
     model_score: float | None = None
@@ -23,37 +28,68 @@ class Reply(Struct, frozen=True, gc=False):
 
 
 def replies_in(value: Any, name: str) -> list[Reply]:
-    """A null is a reply with no code in it. Of a conversation, the last answer is the reply."""
-    if isinstance(value, str | None):
+    """Return the replies in a value. A null has no code; a conversation gives its last answer."""
+    if value is None or isinstance(value, str):
         return [Reply(value or "")]
-    if isinstance(value, Mapping):
+    if isinstance(value, dict):
         return _in_object(value, name)
     if not isinstance(value, list):
         raise InputError(f"`{name}` must be text, not {fields.describe(value)}")
-    if value and all(isinstance(item, Mapping) for item in value):
-        if "role" in value[0]:
-            return [_last_answer(value, name)]
-        if "type" in value[0]:
-            return [Reply(fields.content_text(value))]
+    if value and all(isinstance(item, dict) for item in value):
+        if any(_role(item) in _OTHER_ROLES for item in value):
+            answers = [item for item in value if _role(item) in _MODEL_ROLES]
+            if not answers:
+                raise InputError(f"`{name}` has no message of the assistant, so it holds no reply")
+            return _in_object(answers[-1], name)
+        if "type" in value[0] and "model" not in value[0]:  # Parts, and not whole responses.
+            return [Reply(content_text(value))]
     return [reply for item in value for reply in replies_in(item, name)]
 
 
-def is_token_limit(reason: object) -> bool:
-    return isinstance(reason, str) and reason.lower() in _TOKEN_LIMITS
+def content_text(content: Any) -> str:
+    """Return the text of a message's content. Of a list of parts, reasoning is left out."""
+    if isinstance(content, str | None):
+        return content or ""
+    texts = []
+    for part in fields.checked(content, list[dict[str, Any]], "content"):
+        if part.get("type") == "message":  # OpenAI's Responses API
+            texts.append(content_text(part.get("content")))
+        elif part.get("type") in (None, "text", "output_text") and not part.get("thought"):
+            texts.append(fields.text(part, "text"))
+    return "".join(texts)
 
 
-def is_cut_off(holder: Row) -> bool:
-    return any(is_token_limit(fields.at(holder, path)) for path in _REASON_PATHS)
+def annotate(found: list[Reply], holder: Row) -> None:
+    """Note on replies what an object around them says: their model, and why each one ended."""
+    key = fields.first_key(holder, REASON_KEYS) or "incomplete_details.reason"
+    reasons = one_each(fields.at(holder, key), key, len(found))
+    for reply, reason in zip(found, reasons, strict=True):
+        if isinstance(holder.get("model"), str):
+            reply.model = holder["model"] or reply.model
+        if str(reason).lower() in _TOKEN_LIMITS:
+            reply.cut_off = True
+        elif reason in _SERVER_FAILURES:
+            reply.fault = reply.fault or _failed(reason, None).fault
+
+
+def one_each(value: Any, name: str, count: int) -> list[Any]:
+    """Return a value for each of so many replies, from a list of them or from one for all."""
+    values = fields.decoded(value)
+    if not isinstance(values, list):
+        return [values] * count
+    if len(values) != count:
+        raise InputError(f"`{name}` has {len(values)} items for {count} samples")
+    return values
 
 
 def batch_replies(row: Row) -> list[Reply] | None:
-    """The replies in a row of a vendor's batch results, or None if it is no such row."""
+    """Return the replies in a row of a vendor's batch results, or None if it is no such row."""
     result, response = fields.decoded(row.get("result")), fields.decoded(row.get("response"))
-    if isinstance(result, Mapping) and "type" in result:
+    if isinstance(result, dict) and "type" in result:
         if result["type"] == "succeeded":
             return replies_in(fields.required(result, "message", dict), "result.message")
         return [_failed(result["type"], result.get("error"))]
-    if isinstance(response, Mapping) and "status_code" in response:
+    if isinstance(response, dict) and "status_code" in response:
         if response["status_code"] == 200 and not row.get("error"):
             return replies_in(fields.required(response, "body", dict), "response.body")
         error = row.get("error") or fields.at(response, "body.error")
@@ -63,38 +99,32 @@ def batch_replies(row: Row) -> list[Reply] | None:
     return None
 
 
+def _role(message: Row) -> object:
+    """Return who speaks in a message. LangChain calls that its `type`."""
+    return message.get("role") or message.get("type")
+
+
 def _in_object(value: Row, name: str) -> list[Reply]:
     if value.get("error"):
         return [_failed("error", value["error"])]
-    if fields.has(value, "choices"):
-        found = replies_in(value["choices"], name) or [_failed("no choices", None)]
-    elif isinstance(value.get("output"), list):  # OpenAI's Responses API
-        items = fields.checked(value["output"], list[dict[str, Any]], "output")
-        messages = [item for item in items if item.get("type") == "message"]
-        found = [Reply("".join(fields.content_text(item.get("content")) for item in messages))]
+    if value.get("choices") == []:
+        return [_failed("no choices", None)]
+    if _role(value) in _MODEL_ROLES:
+        found = [Reply(content_text(value.get("content") or value.get("parts")))]
+    elif value.keys().isdisjoint(_INNER_KEYS):
+        raise InputError(
+            f"`{name}` must be text, not an object with {fields.some_keys(value)}. "
+            f"Name the text in it with --codeexec-field text={name}.KEY"
+        )
     else:
-        keys = [key for key in ("message", "content", "text", "generated_text") if key in value]
-        if not keys:
-            raise InputError(
-                f"`{name}` must be text, not an object with {fields.some_keys(value)}. "
-                f"Name the text in it with --codeexec-field text={name}.KEY"
-            )
-        inner = value[fields.first_key(value, keys) or keys[0]]
-        found = replies_in(inner, name) or [Reply("")]
-    cut_off = is_cut_off(value)
-    model = value["model"] if isinstance(value.get("model"), str) else ""
-    return [replace(r, cut_off=r.cut_off or cut_off, model=r.model or model) for r in found]
-
-
-def _last_answer(messages: list[Row], name: str) -> Reply:
-    answers = [message for message in messages if message.get("role") in ("assistant", "model")]
-    if not answers:
-        raise InputError(f"`{name}` has no message of the assistant, so it holds no reply")
-    texts = [fields.content_text(message.get("content")) for message in answers]
-    return Reply(next(filter(None, reversed(texts)), ""))
+        key = fields.first_key(value, _INNER_KEYS)
+        found = replies_in(key and value[key], name) or [Reply("")]
+    annotate(found, value)
+    return found
 
 
 def _failed(how: object, error: Any) -> Reply:
-    while isinstance(error, Mapping):
+    while isinstance(error, dict):
         error = error.get("error") or error.get("message") or error.get("code")
-    return Reply("", fault=f"the request failed ({how})" + (f": {error}" if error else ""))
+    cause = f": {error}" if error else ""
+    return Reply("", fault=f"the request failed ({how}){cause}")

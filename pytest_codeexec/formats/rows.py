@@ -1,14 +1,14 @@
-"""From one local file to its rows, which know where they stand: JSON, JSONL, CSV or Parquet."""
+"""Reads one local file as rows that know where they stand: JSON, JSONL, CSV or Parquet."""
 
 import csv
-import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from io import BufferedReader
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, cast
 
 from msgspec import Struct
 
@@ -21,11 +21,11 @@ MAX_BYTES = 512 * MB
 MAX_EXPANSION = 200
 """How many times its own size a compressed file may yield, once it has passed MAX_BYTES."""
 LARGE = 64 * 1024
-"""The size from which a task's row is not kept in memory."""
+"""The size from which a task's row may be left on disk."""
+CSV_NAME = re.compile(r"\.[ct]sv(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 
-_CSV_NAME = re.compile(r"\.[ct]sv(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
-_PARQUET_MARK = b"PAR1"
 _PARQUET_BATCH = 16
+_NOT_SPACE = re.compile(r"\S")
 
 
 class Place(Struct, frozen=True, gc=False):
@@ -34,8 +34,10 @@ class Place(Struct, frozen=True, gc=False):
     source: str
     line: int = 0
     item: int = 0
+    size: int = 0
+    """The bytes in the row, if it is a line of JSON."""
     read_again: Callable[[], Any] | None = None
-    """Reads the row once more. Only a large line of an uncompressed file has this."""
+    """Reads the row once more. Only a large line of an uncompressed local file has this."""
 
     def __str__(self) -> str:
         line = f":{self.line}" if self.line else ""
@@ -43,50 +45,21 @@ class Place(Struct, frozen=True, gc=False):
         return f"{self.source}{line}{item}"
 
     def error(self, cause: object) -> InputError:
+        """Make the error that refuses this row."""
         return InputError(f"{self}: {cause}")
 
 
 Rows = Iterable[tuple[Place, Any]]
+_Lines = Iterator[tuple[Place, bytes]]
 
 
-class _Line(NamedTuple):
-    text: str
-    place: Place
+def over_limit(what: str) -> str:
+    """Say that something is past MAX_BYTES."""
+    return f"{what} is larger than {MAX_BYTES // MB} MB, which is the limit"
 
 
-def memory_rows(source: str, values: Iterable[Any]) -> Rows:
-    for item, value in enumerate(values, 1):
-        place = Place(source, item=item)
-        try:
-            yield place, jsontext.plain(value)
-        except InputError as error:
-            raise place.error(error) from None
-
-
-def file_rows(path: Path, name: str | None = None) -> Rows:
-    """The rows of a file. `name` is given where the file is a passing copy of another."""
-    source = name or str(path)
-    if is_parquet(path):
-        return memory_rows(source, _parquet_values(path, source))
-    lines = _lines(path, source, stays=name is None)
-    return _csv_rows(lines, source) if is_csv(source) else _json_rows(lines)
-
-
-def is_csv(name: str) -> bool:
-    return bool(_CSV_NAME.search(name))
-
-
-def is_parquet(path: Path) -> bool:
-    try:
-        if not path.is_file():  # Looking into a pipe would take its first bytes away.
-            return False
-        with path.open("rb") as file:
-            return file.read(len(_PARQUET_MARK)) == _PARQUET_MARK
-    except OSError:
-        return False
-
-
-def import_parquet(source: str) -> Any:
+def import_parquet(source: object) -> Any:
+    """Return pyarrow with its Parquet module, or say what to install."""
     try:
         import pyarrow.parquet
     except ImportError:
@@ -96,126 +69,73 @@ def import_parquet(source: str) -> Any:
     return pyarrow
 
 
-def _parquet_values(path: Path, source: str) -> Iterator[Any]:
+def memory_rows(source: str, values: Iterable[Any]) -> Rows:
+    """Yield Python objects as rows of JSON's own types."""
+    for item, value in enumerate(values, 1):
+        place = Place(source, item=item)
+        try:
+            yield place, jsontext.plain(value)
+        except InputError as error:
+            raise place.error(error) from None
+
+
+def file_rows(path: Path, source: str) -> Rows:
+    """Yield the rows of a file. `source` is its path, or the address that it is a copy of."""
+    try:
+        with cast(BufferedReader, path.open("rb", buffering=MB)) as file:
+            if file.peek().startswith(b"PAR1"):
+                yield from _parquet_rows(file, source)
+            elif CSV_NAME.search(source):
+                yield from _csv_rows(_lines(file, path, source), source)
+            else:
+                yield from _json_rows(_lines(file, path, source))
+    except OSError as error:
+        raise InputError(f"{source}: cannot be read: {error.strerror or error}") from None
+
+
+def _parquet_rows(file: BufferedReader, source: str) -> Rows:
     pyarrow = import_parquet(source)
     try:
-        with pyarrow.parquet.ParquetFile(path, buffer_size=MB, pre_buffer=False) as file:
-            for batch in file.iter_batches(_PARQUET_BATCH, use_threads=False):
-                yield from batch.to_pylist()
-    except (OSError, ValueError, pyarrow.ArrowException) as error:
+        table = pyarrow.parquet.ParquetFile(file, buffer_size=MB, pre_buffer=False)
+        batches = table.iter_batches(_PARQUET_BATCH, use_threads=False)
+        yield from memory_rows(source, (row for batch in batches for row in batch.to_pylist()))
+    except (OSError, pyarrow.ArrowException, UnicodeDecodeError, OverflowError) as error:
         raise InputError(f"{source}: not a whole Parquet file: {error}") from None
 
 
-def _csv_rows(lines: Iterator[_Line], source: str) -> Rows:
-    """Every cell is text, and an empty one is null. The first row names the columns."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
-    first = next((line for line in lines if line.text.strip()), None)
-    if first is None:
-        return
-    texts = chain([first.text], (line.text for line in lines))
-    reader = csv.reader(texts, delimiter=max(",;\t", key=first.text.count), strict=True)
-    place = first.place
-    try:
-        names = [name.strip() for name in next(reader)]
-        named = [name for name in names if name]
-        if len(set(named)) < len(named):
-            raise place.error("two columns have the same name")
-        place = Place(source, first.place.line + reader.line_num)
-        for cells in reader:
-            if any(map(str.strip, cells)):
-                if len(cells) != len(names):
-                    raise place.error(
-                        f"the row has {len(cells)} cells, but the first row, which must name "
-                        f"the columns, has {len(names)}: {first.text.strip()[:80]!r}"
-                    )
-                yield place, {name: cell or None for name, cell in zip(names, cells, strict=True)}
-            place = Place(source, first.place.line + reader.line_num)
-    except csv.Error as error:
-        raise place.error(f"not valid CSV: {error}") from None
-
-
-def _json_rows(lines: Iterator[_Line]) -> Rows:
-    """The lines of a JSONL file, the items of a JSON array, or a run of indented objects."""
-    first = True
-    for line, place in lines:
-        if line.isspace() or not line:
-            continue
-        if (len(line) < LARGE and line.strip() == "{") or (first and not _is_whole_object(line)):
-            yield from _Document(place, chain([line], (text for text, _ in lines))).rows()
-            return
-        first = False
-        try:
-            value = jsontext.decode(line.rstrip("\r\n"))
-        except json.JSONDecodeError as error:
-            is_last = not any(text.strip() for text, _ in lines)
-            raise place.error(_broken(error, f"column {error.colno}", is_last)) from None
-        except InputError as error:
-            raise place.error(error) from None
-        yield place, value
-
-
-def _is_whole_object(line: str) -> bool:
-    try:
-        return not line.lstrip().startswith("[") and isinstance(jsontext.decode(line), dict)
-    except ValueError:
-        return False
-
-
-def _broken(error: json.JSONDecodeError, where: str, is_last: bool) -> str:
-    rest = error.doc[error.pos :].strip()
-    # Cut inside a string, the error points at its start; cut elsewhere, at the last token.
-    stops_short = error.msg.startswith("Unterminated") or (
-        error.msg.startswith(("Expecting", "Invalid \\u"))
-        and len(rest) < len("-Infinity")
-        and not rest.endswith(("}", "]"))
-    )
-    if is_last and stops_short and error.doc.lstrip().startswith(("{", "[")):
-        return (
-            "the last line is half-written: the JSON stops in the middle. "
-            "Is the file still being written, or was its writer stopped?"
-        )
-    return f"not valid JSON: {error.msg.removesuffix(' at')} at {where}, near {rest[:30]!r}"
-
-
-def _lines(path: Path, source: str, stays: bool) -> Iterator[_Line]:
-    """Lines end at a line feed only: U+2028 may stand unescaped in a JSON string."""
+def _lines(file: BufferedReader, path: Path, source: str) -> _Lines:
+    """Yield a file's lines, unpacked. Only a line feed ends one: JSON may hold a bare U+2028."""
     from xopen import xopen
 
-    number = end = 0
+    stamp = _stamp(path)
+    room = max(MAX_BYTES, MAX_EXPANSION * stamp[0])
+    number = offset = 0
     try:
-        room = max(MAX_BYTES, MAX_EXPANSION * path.stat().st_size)
-        stamp = _stamp(path)
-        with xopen(path, "rb", threads=0) as file:
-            is_plain = path.is_file() and isinstance(getattr(file, "raw", None), io.FileIO)
-            while line := file.readline(MAX_BYTES + 1):
+        with xopen(file, "rb", threads=0) as unpacked:
+            stays = unpacked is file and file.seekable() and source == str(path)
+            for line in iter(partial(unpacked.readline, MAX_BYTES + 1), b""):
                 number += 1
-                start, end = end, end + len(line)
-                room -= max(len(line), MAX_EXPANSION)  # A short line takes time all the same.
-                if len(line) > MAX_BYTES:
+                size = len(line)
+                room -= max(size, MAX_EXPANSION)  # A short line takes time all the same.
+                if size > MAX_BYTES:
                     raise Place(source, number).error(over_limit("the line"))
                 if room < 0:
-                    raise Place(source).error(
-                        f"it unpacks to more than {MAX_EXPANSION} times its size, which is the "
-                        "limit. If that is as it should be, unpack it first"
+                    raise InputError(
+                        f"{source}: it unpacks to more than {MAX_EXPANSION} times its size, which "
+                        "is the limit. If that is as it should be, unpack it first"
                     )
                 again = None
-                if stays and is_plain and len(line) >= LARGE:
-                    again = partial(_read_again, path.absolute(), stamp, start, end)
-                yield _Line(line.decode("utf-8-sig"), Place(source, number, 0, again))
+                if stays and size >= LARGE:
+                    again = partial(_read_again, path.absolute(), stamp, offset, size)
+                offset += size
+                yield Place(source, number, 0, size, again), line
+                del line  # It may be very large, and so may the next.
     except InputError:
         raise
-    except UnicodeDecodeError as error:
-        if error.reason == "unexpected end of data":
-            cause = "the last line is half-written: it stops in the middle of a character"
-        else:
-            cause = f"not UTF-8 text (byte {error.object[error.start]:#x}). Save it as UTF-8"
-        raise Place(source, number).error(cause) from None
     except EOFError:
-        raise Place(source).error("the compressed file is half-written: it ends early") from None
-    except OSError as error:
-        raise Place(source).error(f"cannot be read: {error.strerror or error}") from None
+        raise InputError(f"{source}: the compressed file is half-written: it ends early") from None
     except Exception as error:  # noqa: BLE001  Each of xopen's decompressors has its own error.
-        raise Place(source).error(f"cannot be unpacked: {error}") from None
+        raise InputError(f"{source}: cannot be unpacked: {error}") from None
 
 
 def _stamp(path: Path) -> tuple[int, int]:
@@ -223,68 +143,122 @@ def _stamp(path: Path) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-def _read_again(path: Path, stamp: tuple[int, int], start: int, end: int) -> Any:
+def _read_again(path: Path, stamp: tuple[int, int], offset: int, size: int) -> Any:
     try:
         with path.open("rb") as file:
-            file.seek(start)
-            text = file.read(end - start).decode("utf-8-sig", errors="replace")
+            file.seek(offset)
+            line = file.read(size)
         if _stamp(path) != stamp:
             raise InputError("the file has changed since the run began")
     except OSError as error:
         raise InputError(f"the file can no longer be read: {error.strerror}") from None
-    return jsontext.decode(text)
+    return jsontext.decode(line)
 
 
-def over_limit(what: str) -> str:
-    return f"{what} is larger than {MAX_BYTES // MB} MB, which is the limit"
-
-
-class _Document:
-    """JSON that is not one row a line, decoded row by row so that each keeps its line number."""
-
-    def __init__(self, start: Place, lines: Iterable[str]) -> None:
-        kept, size = [], 0
-        for line in lines:
-            kept.append(line)
-            if (size := size + len(line)) > MAX_BYTES:
-                raise start.error(f"{over_limit('the JSON document')}. Write one row a line")
-        self._text = "".join(kept).rstrip()
-        self._start = self._place = start
-        self._at = self._counted = 0
-
-    def rows(self) -> Rows:
+def _texts(lines: _Lines) -> Iterator[str]:
+    for place, line in lines:
         try:
-            if self._take("["):
-                yield from self._items()
-            else:
-                while self._at < len(self._text):
-                    yield self._row(item=0)
-        except json.JSONDecodeError as error:
-            where = f"line {self._start.line + error.lineno - 1}, column {error.colno}"
-            raise self._place.error(_broken(error, where, is_last=True)) from None
-        except InputError as error:
-            raise self._place.error(error) from None
+            yield line.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise place.error(_cause(error)) from None
 
-    def _items(self) -> Rows:
-        item = 0
-        while not self._take("]"):
-            if item and not self._take(","):
-                raise json.JSONDecodeError("Expecting ',' or ']'", self._text, self._at)
-            item += 1
-            yield self._row(item)
-        if self._at < len(self._text):
-            raise json.JSONDecodeError("More text after the array", self._text, self._at)
 
-    def _row(self, item: int) -> tuple[Place, Any]:
-        line = self._place.line + self._text.count("\n", self._counted, self._at)
-        self._place, self._counted = Place(self._start.source, line, item), self._at
-        value, end = jsontext.decode_at(self._text, self._at)
-        self._at = jsontext.skip_space(self._text, end)
-        return self._place, value
+def _csv_rows(lines: _Lines, source: str) -> Rows:
+    """Yield a table's rows. The first names the columns; a cell is text, or null if empty."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
+    place, heading = next(((at, line) for at, line in lines if line.strip()), (Place(source), b""))
+    delimiter = chr(max(b",;\t", key=heading.count))
+    texts = _texts(chain([(place, heading)], lines))
+    reader = csv.reader(texts, delimiter=delimiter, strict=True)
+    first_line = place.line
+    names: list[str] = []
+    try:
+        for cells in reader:
+            if not names:
+                names = [name.strip() for name in cells]
+                if any(name and names.count(name) > 1 for name in names):
+                    raise place.error("two columns have the same name")
+            elif any(map(str.strip, cells)):
+                if len(cells) != len(names):
+                    raise place.error(
+                        f"the row has {len(cells)} cells, but the first row, which must name "
+                        f"the columns, has {len(names)}: {delimiter.join(names)[:80]!r}"
+                    )
+                yield place, {name: cell or None for name, cell in zip(names, cells, strict=True)}
+            place = Place(source, first_line + reader.line_num)
+    except csv.Error as error:
+        raise place.error(f"not valid CSV: {error}") from None
 
-    def _take(self, mark: str) -> bool:
-        self._at = jsontext.skip_space(self._text, self._at)
-        found = self._text.startswith(mark, self._at)
-        if found:
-            self._at = jsontext.skip_space(self._text, self._at + 1)
-        return found
+
+def _json_rows(lines: _Lines) -> Rows:
+    """Yield the lines of a JSONL file, the items of a JSON array, or a run of indented objects."""
+    is_first = True
+    for place, line in lines:
+        if line.isspace():
+            continue
+        try:
+            value = jsontext.decode(line)
+            opens_document = is_first and isinstance(value, list)
+        except ValueError as error:
+            opens_document = is_first or line.strip() == b"{"
+            if not opens_document:
+                raise place.error(_cause(error, place.line)) from None
+        if opens_document:
+            yield from _document_rows(place, chain([(place, line)], lines))
+            return
+        is_first = False
+        del line
+        yield place, value
+
+
+def _document_rows(start: Place, lines: _Lines) -> Rows:
+    """Yield the rows of JSON that is not one row a line, each with the line that it begins on."""
+    pieces, size = [], 0
+    for piece in _texts(lines):
+        pieces.append(piece)
+        size += len(piece)
+        if size > MAX_BYTES:
+            raise start.error(f"{over_limit('the JSON document')}. Write one row a line")
+    text = "".join(pieces)
+    del pieces
+    at = _after_space(text, 0)
+    is_array = text.startswith("[", at)
+    at = _after_space(text, at + is_array)
+    closing = "]" if is_array else ""
+    place, counted = start, 0
+    try:
+        while text[at : at + 1] != closing:
+            if place.item:
+                if not text.startswith(",", at):
+                    raise json.JSONDecodeError("Expecting ',' or ']'", text, at)
+                at = _after_space(text, at + 1)
+            line = place.line + text.count("\n", counted, at)
+            place, counted = Place(start.source, line, place.item + is_array), at
+            value, end = jsontext.decode_at(text, at)
+            yield place, value
+            at = _after_space(text, end)
+        at = _after_space(text, at + 1)
+        if at < len(text):
+            raise json.JSONDecodeError("More text after the array", text, at)
+    except ValueError as error:
+        raise place.error(_cause(error, start.line)) from None
+
+
+def _after_space(text: str, start: int) -> int:
+    found = _NOT_SPACE.search(text, start)
+    return found.start() if found else len(text)
+
+
+def _cause(error: ValueError, first_line: int = 0) -> str:
+    """Say why a text that begins on this line could not be decoded."""
+    if isinstance(error, UnicodeDecodeError):
+        cause = f"not UTF-8 text (byte {error.object[error.start]:#x}). Save it as UTF-8"
+        stops_short = error.end == len(error.object)
+    elif isinstance(error, json.JSONDecodeError):
+        rest = error.doc[error.pos :].strip()
+        where = f"line {first_line + error.lineno - 1}, column {error.colno}"
+        cause = f"not valid JSON: {error.msg.removesuffix(' at')} at {where}, near {rest[:30]!r}"
+        stops_short = not (rest and error.doc.endswith(("\n", "}", "]")))
+    else:
+        return str(error)
+    return f"{cause}. Is the file half-written?" if stops_short else cause

@@ -21,6 +21,8 @@ _ORDERS: dict[str, Callable[[Any, Any], bool]] = {
 
 
 class Condition(NamedTuple):
+    """A field, a sign such as `>=`, and the value to compare the field with."""
+
     field: str
     sign: str
     wanted: str
@@ -50,7 +52,7 @@ class Condition(NamedTuple):
 
 
 def _comparable(value: str, wanted: str) -> tuple[str, str] | tuple[Decimal, Decimal]:
-    """Both as numbers, as dates cut to the precision that is wanted, or as text in one case."""
+    """Return both as numbers, as dates cut to the wanted precision, or as text in one case."""
     value, wanted = value.strip().casefold(), wanted.strip().casefold()
     if _NUMBER.fullmatch(value) and _NUMBER.fullmatch(wanted):
         return Decimal(value), Decimal(wanted)
@@ -60,8 +62,9 @@ def _comparable(value: str, wanted: str) -> tuple[str, str] | tuple[Decimal, Dec
 
 
 def parse(texts: Iterable[str]) -> tuple[Condition, ...]:
+    """Read conditions as the user writes them."""
     conditions = []
-    for text in [texts] if isinstance(texts, str) else texts:
+    for text in texts:
         parts = _CONDITION.fullmatch(text.strip())
         if parts is None:
             raise InputError(
@@ -77,7 +80,7 @@ class Filter:
 
     def __init__(self, texts: Iterable[str]) -> None:
         self.conditions = parse(texts)
-        self.seen = self.kept = 0
+        self._has_kept = False
         self._unseen_fields = {condition.field for condition in self.conditions}
         self._first_keys = ""
 
@@ -85,6 +88,7 @@ class Filter:
         return " and ".join(map(str, self.conditions))
 
     def keeps(self, row: Mapping[str, Any]) -> bool:
+        """Whether a row meets the conditions."""
         if not self.conditions:
             return True
         self._first_keys = self._first_keys or fields.some_keys(row)
@@ -98,8 +102,7 @@ class Filter:
                 continue
             self._unseen_fields.discard(condition.field)
             is_kept = condition.holds(value) and is_kept
-        self.seen += 1
-        self.kept += is_kept
+        self._has_kept |= is_kept
         return is_kept
 
     def check(self) -> None:
@@ -109,5 +112,5 @@ class Filter:
                 f"no task has the field {min(self._unseen_fields)!r}. "
                 f"The first has {self._first_keys}"
             )
-        if self.conditions and not self.kept:
+        if self.conditions and not self._has_kept:
             raise InputError(f"no task meets {self}")

@@ -46,6 +46,7 @@ def test_each_unusable_task_is_named_and_left_out(tmp_path, capsys):
     lines = capsys.readouterr().out.splitlines()
     for at, (name, (_, flaw)) in enumerate(UNUSABLE.items()):
         assert f"tasks.jsonl:{at + 1}: task {name} {flaw}" in lines[at]
+    assert lines[1].count("uneven") == 1
     assert "not_installed" in lines[2]
     assert lines[len(UNUSABLE)] == "10 tasks: 3 usable (2 sealed, 1 open), 7 unusable"
     assert read(tmp_path / "kept.jsonl") == with_ids(USABLE)
@@ -57,6 +58,14 @@ def test_open_tasks_are_usable_and_can_be_left_out(tmp_path, capsys, monkeypatch
     assert main(["check", tasks, "--sealed", "-o", str(tmp_path / "kept.jsonl")]) == 0
     assert [row["task_id"] for row in read(tmp_path / "kept.jsonl")] == ["sealed", "stdin"]
     assert "2 tasks: 2 usable (1 sealed, 1 open), 0 unusable so far" in capsys.readouterr().err
+
+
+def test_ids_may_repeat_or_be_missing(tmp_path, capsys):
+    rows = [{"id": "a", **USABLE["stdin"]}, {"id": "a", "targets": ["("]}, 5]
+    assert main(["check", write(tmp_path / "t.jsonl", rows)]) == 1
+    lines = capsys.readouterr().out.splitlines()
+    assert "t.jsonl:2: task a cannot be read: its test" in lines[0]
+    assert "t.jsonl:3: task 2 cannot be read: a task must be a JSON object" in lines[1]
 
 
 def test_an_empty_file_is_not_found_usable(tmp_path, capsys):

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import os
 import sys
 import threading
 from functools import partial
@@ -15,6 +16,8 @@ from msgspec.structs import replace
 
 from pytest_codeexec import formats
 from pytest_codeexec.errors import InputError
+from pytest_codeexec.formats.copying import check_copy, copy_rows
+from pytest_codeexec.formats.tasks import locate
 
 TASKS = [
     {"task_id": "T/2", "targets": ["f(2)", "f('a,\"b\"')"], "level": "easy", "year": 2020},
@@ -175,25 +178,34 @@ def test_chosen_rows_are_written_back(hooks, save, name):
     if name.endswith("parquet"):
         pytest.importorskip("pyarrow")
     source = save("all.jsonl", [{"task_id": "math", "answer": "42"}, *TASKS])
-    rows = list(formats.task_rows(source, hooks))
-    formats.copy_rows(source, {row.position for row in rows if row.task}, Path(name))
-    assert formats.read_tasks(name, hooks) == [row.task for row in rows[1:]]
+    copy_rows(locate(source), {1, 2}, Path(name))
+    assert formats.read_tasks(name, hooks) == formats.read_tasks(TASKS, hooks)
 
 
 def test_rows_from_parquet_keep_their_types():
     pyarrow = pytest.importorskip("pyarrow")
     table = as_arrow(TASKS).append_column("small", pyarrow.array([1, 2], pyarrow.int8()))
     pytest.importorskip("pyarrow.parquet").write_table(table, "all.parquet")
-    formats.copy_rows("all.parquet", {1}, Path("kept.parquet"))
+    copy_rows(locate("all.parquet"), {1}, Path("kept.parquet"))
     assert (
         pyarrow.parquet.read_table("kept.parquet") == pyarrow.parquet.read_table("all.parquet")[1:]
     )
 
 
 def test_the_source_is_never_overwritten(save):
-    source = save("all.jsonl", TASKS)
+    target = save("all.jsonl", TASKS)
     with pytest.raises(InputError, match="write to another file"):
-        formats.copy_rows(source, set(), source)
+        check_copy(locate("*.jsonl"), target)
+
+
+def test_a_pipe_is_read_but_not_copied_from(is_the_same):
+    reading, writing = os.pipe()
+    with open(reading), open(writing, "wb") as pipe:
+        pipe.write(gzip.compress(json.dumps(TASKS).encode()))
+        pipe.close()
+        with pytest.raises(InputError, match="a pipe cannot be read twice"):
+            check_copy(locate(f"/dev/fd/{reading}"), Path("kept.jsonl"))
+        assert is_the_same(SAMPLES, f"/dev/fd/{reading}")
 
 
 @pytest.fixture

@@ -60,7 +60,9 @@ def test_rows_of_one_task_share_it_and_keep_only_the_labels_they_agree_on(read):
 
 
 def test_one_id_with_different_tests_is_refused(read):
-    with pytest.raises(InputError, match=r"samples.jsonl:2: duplicate task 'a'.* different tests"):
+    with pytest.raises(
+        InputError, match=r"samples.jsonl:2: task 'a': an earlier row .* different tests"
+    ):
         read([sample_row("a", targets=["f()"]), sample_row("a", targets=["g()"])])
 
 
@@ -88,7 +90,7 @@ def test_ids_join_across_spellings(read, in_samples, in_tasks):
         ([2], [task_row(2), task_row("2")], "named.jsonl:2: duplicate task '2'.*named.jsonl:1"),
         ([2], [task_row(2), {"targets": []}], "named.jsonl:2: `task_id` is missing"),
         ([2], [{"targets": []}, task_row(2)], "named.jsonl:1: `task_id` is missing"),
-        ([2], [{"task_id": 2, "tests": []}], "named.jsonl:1: task '2' has no tests.*'tests'"),
+        ([2], [{"task_id": 2, "tests": []}], "named.jsonl:1: task '2': it has no tests.*'tests'"),
         ([2], [], "named.jsonl: it is empty"),
     ],
 )

@@ -10,9 +10,15 @@ import pytest
 
 from pytest_codeexec import formats
 from pytest_codeexec.errors import InputError
+from pytest_codeexec.formats import large
 from pytest_codeexec.model import Streams
 
 TEXT = random.Random(0).randbytes(100_000).hex()
+
+
+@pytest.fixture(autouse=True)
+def no_room(monkeypatch):
+    monkeypatch.setattr(large, "ROWS_IN_MEMORY", 0)
 
 
 def livecodebench_row(name, text=TEXT):
@@ -29,8 +35,12 @@ def apps_row(name):
     return {"problem_id": name, "input_output": json.dumps(tests)}
 
 
+def nested_row(name):
+    return {"name": name, "public_tests": {"input": ["1", TEXT], "output": ["2", name]}}
+
+
 @pytest.mark.parametrize("name", ["t.jsonl", "t.jsonl.gz"])
-@pytest.mark.parametrize("row", [livecodebench_row, apps_row])
+@pytest.mark.parametrize("row", [livecodebench_row, apps_row, nested_row])
 def test_large_tests_stay_on_disk_until_they_are_needed(hooks, save, row, name):
     path = save("t.jsonl", [row(str(number)) for number in range(60)])
     if name.endswith(".gz"):
@@ -46,11 +56,24 @@ def test_large_tests_stay_on_disk_until_they_are_needed(hooks, save, row, name):
 
 
 @pytest.mark.parametrize("row", [livecodebench_row, apps_row])
-def test_a_large_tasks_digest_follows_its_tests_and_not_its_file(hooks, save, row):
+def test_a_large_tasks_digest_follows_its_tests_and_not_their_place(hooks, save, monkeypatch, row):
     rows = [row("a"), row("b")]
     digests = [task.digest for task in formats.read_tasks(save("t.jsonl", rows), hooks)]
+    monkeypatch.undo()
     assert digests == [task.digest for task in formats.read_tasks(rows, hooks)]
     assert len(set(digests)) == 2
+
+
+def test_packed_tests_are_unpacked_without_a_second_copy(hooks, save):
+    cases = json.dumps([{"input": TEXT, "output": ""}] * 50)
+    packed = base64.b64encode(zlib.compress(pickle.dumps(cases), 1)).decode()
+    [task] = formats.read_tasks(save("t.jsonl", [{"private_test_cases": packed}]), hooks)
+    tracemalloc.start()
+    whole = task.unpacked()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert whole.tests.inputs == (TEXT,) * 50
+    assert peak < len(packed) + 1.2 * len(cases)
 
 
 def test_packed_tests_are_not_opened_before_they_are_needed(hooks, save):

@@ -54,6 +54,8 @@ def test_a_file_that_leaves_its_tests_to_a_runner_is_a_suite(task, test, runner)
     [
         (CHECK, "`entry_point` is missing"),
         ("# to do", "runs no assertion"),
+        ("print(f() == 1)", "runs no assertion"),
+        ("result = f()\nresult == 1", "runs no assertion"),
         ("random.seed(0)\ndef verify():\n    assert f() == 1", "runs no assertion"),
         ("async " + CHECK, "runs no assertion"),
         ("\nassert f(", r"not valid Python: .* \(line 2\)"),
@@ -62,3 +64,13 @@ def test_a_file_that_leaves_its_tests_to_a_runner_is_a_suite(task, test, runner)
 def test_a_test_that_cannot_tell_right_from_wrong_is_refused(task, test, message):
     with pytest.raises(InputError, match=message):
         task(test=test)
+
+
+def test_the_assertion_may_be_in_the_header(task):
+    header = "def same(got, wanted):\n    assert got == wanted\n"
+    assert task(test="same(f(), 1)", header=header).tests == Script("same(f(), 1)")
+
+
+def test_a_test_beside_mbpps_asserts_is_run_as_any_other(task):
+    assert task(test_list=["assert f()"], test=CHECK).tests == Script(f"{CHECK}check(f)\n")
+    assert task(test_list=["assert f()"], test=PLAIN).tests == Suite(PLAIN.strip(), "pytest")

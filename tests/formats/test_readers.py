@@ -2,12 +2,14 @@ import base64
 import json
 import os
 import pickle
+import random
 import zlib
 
 import pytest
 
 from pytest_codeexec.errors import InputError
 from pytest_codeexec.formats import rows
+from pytest_codeexec.formats.readers import livecodebench
 from pytest_codeexec.judging.values import Special, decode
 from pytest_codeexec.model import Calls, Script, Streams, Suite, Targets
 
@@ -182,6 +184,7 @@ def test_composers_python_outputs_may_lack_their_quotes(task, outputs, prompt, v
         ("c", "two words", "two words"),
         ("javascript", "{a: [1, 'b',], 'c': 7 / 2}", {"a": [1, "b"], "c": 3.5}),
         ("javascript", "{}", {}),
+        ("javascript", "[(0, 1), 2 * (3 + 4)]", [1, 14]),
         ("javascript", "undefined", Special("undefined")),
         ("javascript", r"'\ud83d\ude00\d'", "😀d"),
     ],
@@ -226,7 +229,7 @@ def pack(value, protocol=None):
     return base64.b64encode(zlib.compress(pickle.dumps(value, protocol))).decode()
 
 
-@pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
+@pytest.mark.parametrize("protocol", range(1, pickle.HIGHEST_PROTOCOL + 1))
 def test_livecodebench_runs_public_tests_and_then_packed_ones(task, protocol):
     public, private = ([{"input": text, "output": text, "testtype": "stdin"}] for text in "aé")
     read = task(
@@ -236,6 +239,16 @@ def test_livecodebench_runs_public_tests_and_then_packed_ones(task, protocol):
         platform="atcoder",
     )
     assert (read.tests, read.labels) == (Streams(("a", "é"), ("a", "é")), {"platform": "atcoder"})
+
+
+@pytest.mark.parametrize("separators", [None, (",", ":")])
+def test_packed_tests_are_whole_wherever_their_pieces_end(task, monkeypatch, separators):
+    monkeypatch.setattr(livecodebench, "_PIECE", 256)
+    draw = random.Random(0)
+    texts = tuple(draw.randbytes(size).hex() + 'é}, {"input": ' for size in range(0, 600, 7))
+    cases = [{"input": text, "output": text} for text in texts]
+    packed = pack(json.dumps(cases, separators=separators, ensure_ascii=False))
+    assert task(private_test_cases=packed).tests == Streams(texts, texts)
 
 
 def test_livecodebench_calls_have_one_argument_a_line(task):
@@ -252,8 +265,8 @@ class MakesAFolder:
 @pytest.mark.parametrize(
     ("packed", "message"),
     [
-        (pack(MakesAFolder()), "more than one string"),
-        (pack(MakesAFolder(), 0), r"more than one string \(GLOBAL\)"),
+        (pack(MakesAFolder()), "cannot be unpacked"),
+        (pack(MakesAFolder(), 0), "not a binary pickle of one string"),
         (pack(" " * (rows.MB + 1)), "larger than 1 MB"),
         (pack("[]")[:-8], "ends early"),
         ("not packed", "cannot be unpacked"),

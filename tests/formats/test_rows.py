@@ -22,7 +22,7 @@ BOM = "\ufeff"
 
 @pytest.fixture
 def values(save):
-    return lambda content, name="f.jsonl": [row for _, row in rows.file_rows(save(name, content))]
+    return lambda content: [row for _, row in rows.file_rows(save("f.jsonl", content), "f.jsonl")]
 
 
 SAVED_AS = {
@@ -50,7 +50,7 @@ def test_every_way_of_saving_gives_the_same_rows(values, way):
 
 def test_rows_know_their_line_and_item(save):
     def places(content):
-        return [str(place) for place, _ in rows.file_rows(save("f", content))]
+        return [str(place) for place, _ in rows.file_rows(save("f", content), "f")]
 
     assert places(b"\n" + JSONL.replace(b"\n", b"\n\n")) == ["f:2", "f:4"]
     assert places("\n" + json.dumps(ROWS, indent=1)) == ["f:3, item 1", "f:7, item 2"]
@@ -60,12 +60,14 @@ def test_rows_know_their_line_and_item(save):
     ("content", "message"),
     [
         (b'{"a": 1}\n{"a": 1,, }\n{"a": 1}\n', r"f.jsonl:2: not valid JSON: .* column 9"),
-        (b'{"a": 1}\n{"a": "cut\n{"a": 1}\n', "f.jsonl:2: not valid JSON: Unterminated string"),
+        (b'{"a": 1}\n{"a": "cut\n{"a": 1}\n', "f.jsonl:2: not valid JSON: Invalid control"),
         (b'{"a": 1}\n{"a": 1}{"a": 2}\n', "f.jsonl:2: not valid JSON: More text"),
         (b'{"a": 1}\n{"a": oops}', "f.jsonl:2: not valid JSON"),
         (b"{'a': 1}\n", "f.jsonl:1: not valid JSON: Expecting property name"),
         (b"task_id,completion\n", "f.jsonl:1: not valid JSON"),
         (b'[{"a": 1}\n {"a": 2}]', "Expecting ',' or ']' at line 2, column 2"),
+        (b'[{"a": 1},\n', "f.jsonl:2, item 2: not valid JSON.*half-written"),
+        (b'[{"a": 1}\n', "f.jsonl:1, item 1: not valid JSON.*half-written"),
         (b'[{"a": 1}]\n[{"a": 2}]', "More text after the array at line 2"),
         (b'{"a": 1}\n{"a": "\xe9"}\n', "f.jsonl:2: not UTF-8"),
         (JSONL.decode().encode("utf-16"), "f.jsonl:1: not UTF-8"),
@@ -82,7 +84,7 @@ def test_a_broken_file_is_refused_with_its_place_and_cause(values, content, mess
 def test_a_line_cut_at_any_byte_is_called_half_written(values, before):
     line = '{"id": -1.5e3, "ok": [true, null], "text": "é\\n\\u00e9"}'.encode()
     for end in range(1, len(line)):
-        with pytest.raises(InputError, match="half-written"):
+        with pytest.raises(InputError, match="Is the file half-written"):
             values(before + line[:end])
 
 

@@ -168,6 +168,11 @@ def chat(*turns):
         ("outputs", [{"text": "a", "finish_reason": "stop"}, {"text": "b"}], ["a", "b"]),
         ("messages", chat(("assistant", "old"), ("assistant", "a"), ("tool", "ok")), ["a"]),
         ("messages", json.dumps(chat(("user", "q"), ("assistant", "a"))), ["a"]),
+        ("messages", chat(("assistant", "shot"), ("user", "q"), ("assistant", "")), [""]),
+        ("responses", chat(("assistant", "a"), ("assistant", "b")), ["a", "b"]),
+        ("messages", [{"role": "user"}, {"role": "model", "parts": [{"text": "a"}]}], ["a"]),
+        ("messages", [{"type": "human", "content": "q"}, {"type": "ai", "content": "a"}], ["a"]),
+        ("output", [{"type": "reasoning"}, {"type": "message", "content": [{"text": "a"}]}], ["a"]),
         ("output", [{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": "a"}], ["a"]),
         ("response", {"choices": [{"message": {"role": "assistant", "content": "a"}}]}, ["a"]),
     ],
@@ -188,6 +193,17 @@ def test_the_one_usual_key_is_read_and_named(read, key, value, texts):
 def test_a_text_that_is_not_certain_is_refused(read, row, message):
     with pytest.raises(InputError, match=message):
         read([{"task_id": 11, **row}], TASKS)
+
+
+def test_our_key_is_named_where_it_wins_over_a_usual_one(read):
+    dataset = read([{"task_id": 11, "solution": "a reference", "response": "a"}], TASKS)
+    assert dataset.notes == ("text read from `solution`",)
+
+
+@pytest.mark.parametrize("reason", ["abort", "error"])
+def test_a_reply_that_the_server_broke_off_is_a_fault(read, reason):
+    [sample] = read([{"task_id": 11, "completion": "def", "finish_reason": reason}], TASKS).samples
+    assert sample.fault == f"the request failed ({reason})"
 
 
 def test_a_row_that_is_taken_as_keyed_by_id_says_so(read):

@@ -59,7 +59,7 @@ def test_a_ground_truth_may_be_a_whole_row(hooks):
     "answer", ["42", 42, '["42"]', ["\\frac{1}{2}"], ["x > 3"], "[0, 1)", "{1, 2}", [], None, ""]
 )
 def test_a_math_answer_is_no_test(task, hooks, answer):
-    with pytest.raises(formats.NoTests, match="task '7' has no tests"):
+    with pytest.raises(formats.NoTests, match="task '7': it has no tests"):
         task(reward_model={"ground_truth": answer}, extra_info={"index": 7})
     with pytest.raises(InputError, match="`ground_truth` holds no tests") as refusal:
         formats.task_from_ground_truth(answer, hooks)
@@ -126,7 +126,8 @@ def test_code_contests_runs_all_three_lists(task):
 
 
 def test_kodcodes_online_judge_tests_are_a_python_literal(task):
-    assert task(test=repr({"stdin": ["1\n"], "stdout": ["2\n"]})).tests == STREAMS
+    long = "1" * 1000
+    assert task(test=repr({"stdin": [long], "stdout": ["2"]})).tests == Streams((long,), ("2",))
 
 
 def test_leetcodedatasets_prompt_is_a_header(task):
@@ -148,12 +149,7 @@ def test_a_leetcode_row_that_lost_its_header_gets_the_names_or_is_refused(task):
         task(**row, test=CHECK.replace("1, 2", "list_node([1])"))
 
 
-def test_every_row_of_a_file_gives_its_task_or_its_error(hooks, save):
-    rows = [{"id": "a", "tests": LISTS}, {"id": "a", "targets": ["("]}, 5, {"answer": "42"}]
-    found = list(formats.task_rows(save("t.jsonl", rows), hooks))
-    assert [(row.id, row.place, bool(row.task), bool(row.error)) for row in found] == [
-        ("a", "t.jsonl:1", True, False),
-        ("a", "t.jsonl:2", False, True),
-        ("2", "t.jsonl:3", False, True),
-        ("3", "t.jsonl:4", False, True),
-    ]
+def test_cases_in_livecodebenchs_shape_want_the_list_that_they_hold(task):
+    case = {"input": "1", "output": "[0]", "testtype": "functional", "metadata": {"func_name": "f"}}
+    read = task(tests=[case])
+    assert (read.tests, read.checker) == (Calls(("[1]",), ("[0]",)), None)

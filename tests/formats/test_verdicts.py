@@ -183,7 +183,8 @@ def test_a_reference_settles_whether_composers_output_is_a_text(task, exit_codes
     assert exit_codes(read, *programs) == ["pass", "assertion_fail"]
 
 
-def test_a_task_whose_tests_stay_on_disk_is_graded_on_all_of_them(hooks, save, exit_codes):
+def test_tests_that_stay_on_disk_are_all_run(hooks, save, exit_codes, monkeypatch):
+    monkeypatch.setattr("pytest_codeexec.formats.large.ROWS_IN_MEMORY", 0)
     tests = {"inputs": ["1", "2" * 70_000], "outputs": ["1", "70000"]}
     [read] = formats.read_tasks(save("t.jsonl", [{"input_output": tests}]), hooks)
     assert exit_codes(read, "print(len(input()))", "print(1)") == ["pass", "assertion_fail"]

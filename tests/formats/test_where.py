@@ -67,6 +67,19 @@ def test_conditions_apply_to_tasks_in_the_samples_own_rows(hooks):
     assert (texts(dataset), dataset.task_ids) == ([("2[0]", "2")], ("2",))
 
 
+def test_a_condition_on_a_field_of_the_samples_is_refused(hooks):
+    rows = [{**TASKS[0], **SAMPLES[0], "temperature": heat} for heat in (0.2, 0.8)]
+    with pytest.raises(InputError, match="item 2: task '1': only some of its rows meet"):
+        formats.read(rows, None, hooks, where=["temperature=0.2"])
+
+
+@pytest.mark.parametrize("level", ["easy", "hard"])
+def test_a_condition_chooses_between_tasks_of_one_id(hooks, level):
+    tasks = [{**TASKS[0], "level": name} for name in ("easy", "hard")]
+    [sample] = formats.read(SAMPLES[:1], tasks, hooks, where=[f"level={level}"]).samples
+    assert sample.task.labels["level"] == level
+
+
 @pytest.mark.parametrize("lists", [[["a"], ["b"], ["c"]], [["b"], ["c"]]])
 def test_samples_without_ids_are_for_all_tasks_or_for_the_chosen_ones(hooks, lists):
     dataset = formats.read(lists, TASKS, hooks, where=["task_id>=2"])

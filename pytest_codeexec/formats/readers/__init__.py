@@ -1,4 +1,7 @@
-"""From a row to its task, with the rules of the format that the row's keys point to."""
+"""Reads a row as a task, with the rules of the format that the row's keys point to.
+
+Each reader takes the row and the task that `common` made of it, and returns the finished task.
+"""
 
 from collections.abc import Callable
 
@@ -11,7 +14,6 @@ from pytest_codeexec.formats.readers import (
     contests,
     evalplus,
     livecodebench,
-    mbpp,
     programs,
     targets,
     training,
@@ -19,11 +21,11 @@ from pytest_codeexec.formats.readers import (
 from pytest_codeexec.model import Task
 
 
-def _read_test(row: Row, task: Task) -> Task | None:
-    """KodCode's `test` may be inputs and outputs, where everyone else's is a program."""
+def _read_test(row: Row, task: Task) -> Task:
+    """Read a `test`, which is a program, but in KodCode may be inputs and outputs."""
     tests = fields.decoded(row["test"])
     if isinstance(tests, str):
-        return programs.read(row, task)
+        return programs.read(tests, row, task)
     found = training.read_tests(tests, row, task)
     if found is None:
         raise InputError(f"`test` must be a test program, not {fields.describe(tests)}")
@@ -31,10 +33,10 @@ def _read_test(row: Row, task: Task) -> Task | None:
 
 
 # The first match wins. Several benchmarks carry a `test` beside the keys that really count.
-READERS: dict[str, Callable[[Row, Task], Task | None]] = {
+READERS: dict[str, Callable[[Row, Task], Task]] = {
     "targets": targets.read,
-    "base_input": evalplus.read,
-    "plus_input": evalplus.read,
+    "base_input": evalplus.read_humaneval_plus,
+    "plus_input": evalplus.read_humaneval_plus,
     "test_inputs": composer.read,
     "test_outputs": composer.read,
     "public_test_cases": livecodebench.read,
@@ -43,45 +45,43 @@ READERS: dict[str, Callable[[Row, Task], Task | None]] = {
     "official_tests": contests.read_codeforces,
     "public_tests": contests.read_code_contests,
     "private_tests": contests.read_code_contests,
-    "test_list": mbpp.read,
+    "test_list": evalplus.read_mbpp,
     "test": _read_test,
 }
 TEST_KEYS = (*READERS, *(place.partition(".")[0] for place in training.PLACES))
 
 
 def pytest_codeexec_task(row: Row, task_id: str) -> Task | None:
+    """Read a row in any of the built-in formats, or return None."""
     if not (fields.has(row, *TEST_KEYS) or common.names_a_format(row)):
         return None
-    task = _read(row, task_id)
-    return task and common.with_own_comparison(row, task)
+    task = _with_tests(row, common.read(row, task_id))
+    if task.tests is None and not common.names_a_format(row):
+        return None
+    return common.with_own_comparison(row, task)
 
 
-def _read(row: Row, task_id: str) -> Task | None:
+def _with_tests(row: Row, task: Task) -> Task:
     if programs.is_multipl_e(row):
-        return programs.read_multipl_e(row, common.read(row, task_id))
+        return programs.read_multipl_e(row, task)
     # In a mixed table, the columns of the other formats may be empty rather than null.
-    filled = next((key for key in READERS if row.get(key)), None)
-    if filled:
-        return READERS[filled](row, common.read(row, task_id))
-    task = common.read(row, task_id)
-    found = training.read(row, task)
-    if found:
-        return found
-    empty = fields.first_key(row, READERS)
-    if empty:
-        return READERS[empty](row, task)
-    return task if common.names_a_format(row) else None
+    key = next((key for key in READERS if row.get(key)), None)
+    if key is None:
+        found = training.read(row, task)
+        if found:
+            return found
+        key = fields.first_key(row, READERS)
+    return READERS[key](row, task) if key else task
 
 
 def has_only_common_keys(row: Row) -> bool:
     """Whether a row's tests are under a training set's key, such as `tests`, a common word."""
-    return fields.has(row, *TEST_KEYS) and not (
-        fields.has(row, *READERS) or programs.is_multipl_e(row)
-    )
+    has_own_key = fields.has(row, *READERS) or programs.is_multipl_e(row)
+    return fields.has(row, *TEST_KEYS) and not has_own_key
 
 
 def own_id(row: Row) -> str | None:
-    """The id of a task's row, spelled as its benchmark spells it."""
+    """Return the id of a task's row, spelled as its benchmark spells it."""
     keys = [*fields.ID_KEYS, "id"]
     if programs.is_multipl_e(row) or fields.has(row, "public_tests"):
         keys.append("name")
@@ -90,5 +90,5 @@ def own_id(row: Row) -> str | None:
 
 
 def published_id(row: Row, task_id: str) -> str:
-    """The MBPP+ export has bare numbers, where EvalPlus and its samples say `Mbpp/2`."""
-    return f"Mbpp/{task_id}" if task_id.isdecimal() and mbpp.is_plus(row) else task_id
+    """Return `Mbpp/2`, as EvalPlus and its samples say, for the MBPP+ export's bare `2`."""
+    return f"Mbpp/{task_id}" if task_id.isdecimal() and evalplus.is_mbpp_plus(row) else task_id

@@ -1,13 +1,13 @@
-"""The fields that a task may have in any format. Alone they make a task graded on its format."""
+"""Reads the fields that any task may have. Alone they make a task graded on its format."""
 
 import sys
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, cast, get_args
 
 from msgspec import Meta
 from msgspec.structs import replace
 
 from pytest_codeexec.errors import InputError
-from pytest_codeexec.formats import fields, jsontext
+from pytest_codeexec.formats import fields, jsontext, replies
 from pytest_codeexec.formats.fields import Row
 from pytest_codeexec.languages import catalog
 from pytest_codeexec.model import Comparison, Extraction, Format, Task
@@ -33,13 +33,18 @@ _NOT_LABELS = {
 }
 # HumanEval-X names the language only in its ids.
 _ID_PREFIXES = ("Python/", "CPP/", "JavaScript/", "Java/", "Go/", "Rust/")
+_EXTRACTIONS: dict[str, Extraction | None] = {
+    "": None,
+    "none": "none",
+    "extract_code_block": "first-block",
+}
 
 _Seconds = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
 Tolerance = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
 
 
 def names_a_format(row: Row) -> bool:
-    """A sample's row may use the key `format` for something of its own."""
+    """Whether a row asks to be graded on format. A sample's `format` may mean something else."""
     name = row.get("format")
     return isinstance(name, str) and (
         name.strip().lower() in get_args(Format) or fields.has(row, "task", "solution_criteria")
@@ -47,10 +52,12 @@ def names_a_format(row: Row) -> bool:
 
 
 def is_humaneval_x(task_id: str) -> bool:
+    """Whether an id is like those of HumanEval-X and HumanEvalPack."""
     return task_id.startswith(_ID_PREFIXES)
 
 
 def read(row: Row, task_id: str) -> Task:
+    """Make a task with no tests yet."""
     language = _language(row, task_id)
     return Task(
         id=task_id,
@@ -71,7 +78,7 @@ def read(row: Row, task_id: str) -> Task:
 
 
 def with_own_comparison(row: Row, task: Task) -> Task:
-    """The task with the comparison that its `metadata` asks for, in place of its format's."""
+    """Give a task the comparison that its `metadata` asks for, in place of its format's."""
     chosen = {
         "compare": _setting(row, "compare", Comparison),
         "ignore_case": _setting(row, "ignore_case", bool),
@@ -88,7 +95,7 @@ def _setting(row: Row, key: str, kind: Any) -> Any:
 def _prompt(row: Row) -> str:
     if isinstance(row.get("prompt"), list):  # Datasets for training hold it as chat messages.
         messages = fields.checked(row["prompt"], list[dict[str, Any]], "prompt")
-        return "\n\n".join(fields.content_text(message.get("content")) for message in messages)
+        return "\n\n".join(replies.content_text(message.get("content")) for message in messages)
     # The other keys are common words, which a row may use for something of its own.
     return fields.text(row, "prompt", *(key for key in _PROMPT_KEYS if type(row.get(key)) is str))
 
@@ -111,28 +118,27 @@ def _language(row: Row, task_id: str) -> str:
 
 def _extraction(row: Row) -> Extraction | None:
     rule = fields.text(row, "post_process")
-    if rule not in ("", "none", "extract_code_block"):
+    if rule not in _EXTRACTIONS:
         raise InputError(f"`post_process` must be 'extract_code_block' or 'none', not {rule!r:.40}")
-    return None if not rule else "none" if rule == "none" else "first-block"
+    return _EXTRACTIONS[rule]
 
 
 def _format(row: Row) -> Format | None:
     name = fields.text(row, "format").strip().lower()
-    known: dict[str, Format] = {known: known for known in get_args(Format)}
-    if name and name not in known:
+    if name and name not in get_args(Format):
         raise InputError(f"`format` must be python, json or regex, not {name!r:.40}")
-    return known.get(name)
+    return cast(Format, name) or None
 
 
 def _criteria(row: Row) -> str:
-    """Models that draft tasks write the criteria as a sentence or as a list of them."""
+    """Return the judge's criteria, which may be a sentence or a list of them."""
     if isinstance(row.get("solution_criteria"), list):
         return "\n".join(fields.texts(row, "solution_criteria"))
     return fields.text(row, "solution_criteria")
 
 
 def labels(row: Row) -> dict[str, str]:
-    """The short fields of a row and of its `metadata`, which scores can be grouped by."""
+    """Return the short fields of a row and of its `metadata`, which scores can be grouped by."""
     found = {}
     for key, value in {**fields.metadata(row), **row}.items():
         if key not in _NOT_LABELS and isinstance(value, str | int | float):

@@ -1,80 +1,76 @@
-"""LiveCodeBench: public and packed private tests, on stdin or as calls."""
+"""Reads LiveCodeBench: public tests and packed private ones, on stdin or as calls."""
 
 import base64
+import re
 import zlib
+from collections.abc import Iterator
+from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from pytest_codeexec.errors import InputError
 from pytest_codeexec.formats import fields, jsontext, rows, rules
 from pytest_codeexec.formats.fields import Row
 from pytest_codeexec.formats.readers import pairs
-from pytest_codeexec.model import Calls, Streams, Task
+from pytest_codeexec.model import Task
 
-_PICKLE_TEXT = {"UNICODE", "BINUNICODE", "SHORT_BINUNICODE", "BINUNICODE8"}
-_PICKLE_FRAMING = {"PROTO", "FRAME", "MEMOIZE", "PUT", "BINPUT", "LONG_BINPUT", "STOP"}
+PACKED_KEY = "private_test_cases"
 
-
-class _Case(Struct):
-    input: str
-    output: str
+_PIECE = 64 * 1024  # Of base64, so a multiple of 4.
+# What stands around the text in a binary pickle of one string: protocol, frame, length; memo, stop.
+_BEFORE_TEXT = re.compile(rb"(\x80.)?(\x95.{8})?(\x8c.|X.{4}|\x8d.{8})", re.DOTALL)
+_AFTER_TEXT = re.compile(rb"(\x94|q.)?\.\Z", re.DOTALL)
+_NEXT_CASE = b', {"input":'  # No string holds this, since its quotes would be escaped.
 
 
 def read(row: Row, task: Task) -> Task:
-    cases = [*_cases(row, "public_test_cases"), *_cases(row, "private_test_cases")]
-    inputs = tuple(case.input for case in cases)
-    outputs = tuple(case.output for case in cases)
-    function = fields.text(fields.metadata(row), "func_name")
-    task = replace(pairs.with_starter_code(row, task), rules=rules.LIVECODEBENCH)
-    if not function:
-        return replace(task, tests=Streams(inputs, outputs), entry_point=None)
-    for output in outputs:
-        pairs.json_value(output)
-    return replace(task, tests=Calls(tuple(map(_arguments, inputs)), outputs), entry_point=function)
+    """Read the public tests and then the private ones."""
+    cases = [*_cases(row, "public_test_cases"), *_cases(row, PACKED_KEY)]
+    return pairs.read(cases, row, replace(task, rules=rules.LIVECODEBENCH))
 
 
-def _arguments(lines: str) -> str:
-    """Each line is one argument, as JSON."""
-    arguments = [line for line in lines.split("\n") if line.strip()]
-    for argument in arguments:
-        pairs.json_value(argument)
-    return f"[{', '.join(arguments)}]"
-
-
-def _cases(row: Row, key: str) -> list[_Case]:
+def _cases(row: Row, key: str) -> Any:
     value = row.get(key) or []
     if isinstance(value, str) and not value.lstrip().startswith("["):
-        value = _unpack(value, key)
-    return list(fields.checked(fields.embedded(value, key), list[_Case], key))
+        try:
+            value = list(_unpack(value))
+        except (ValueError, TypeError, zlib.error) as error:
+            raise InputError(f"`{key}` is not JSON and cannot be unpacked: {error}") from None
+    return fields.checked(fields.nested(value, key), list[dict[str, Any]], key)
 
 
-def _unpack(packed: str, key: str) -> str:
-    """base64, then zlib, then a pickle of one string."""
+def _unpack(packed: str) -> Iterator[Any]:
+    """Yield the cases in base64 of zlib of a pickle of JSON text. The pickle is never loaded.
+
+    They are decoded as they come out, since the whole text may be hundreds of megabytes.
+    """
+    pieces = _inflate(packed)
+    text = bytearray(next(pieces))
+    before = _BEFORE_TEXT.match(text)
+    if before is None:
+        raise InputError("it is not a binary pickle of one string")
+    del text[: before.end()]
+    for piece in pieces:
+        text += piece
+        cut = text.rfind(_NEXT_CASE, -len(piece) - len(_NEXT_CASE))
+        if cut > 0:
+            cases, text = text, bytearray(b"[" + text[cut + 1 :])
+            cases[cut:] = b"]"
+            yield from jsontext.decode(cases)
+    after = _AFTER_TEXT.search(text, len(text) - 3)
+    if after:
+        del text[after.start() :]
+    yield from jsontext.decode(text)
+
+
+def _inflate(packed: str) -> Iterator[bytes]:
     inflater = zlib.decompressobj()
-    try:
-        pickled = inflater.decompress(base64.b64decode(packed), rows.MAX_BYTES + 1)
-        if len(pickled) > rows.MAX_BYTES:
+    size = 0
+    for start in range(0, len(packed), _PIECE):
+        piece = inflater.decompress(base64.b64decode(packed[start : start + _PIECE]))
+        size += len(piece)
+        if size > rows.MAX_BYTES:
             raise InputError(rows.over_limit("what it holds"))
-        if not inflater.eof:
+        if start + _PIECE >= len(packed) and not inflater.eof:
             raise InputError("it ends early")
-        return str(jsontext.plain(_unpickle_text(pickled)))
-    except (ValueError, zlib.error) as error:
-        raise InputError(f"`{key}` is not JSON and cannot be unpacked: {error}") from None
-
-
-def _unpickle_text(pickled: bytes) -> str:
-    """Reads the opcodes and runs none. Even without globals, a pickle can use up all memory."""
-    import pickletools
-
-    texts: list[str] = []
-    for opcode, argument, _ in pickletools.genops(pickled):
-        if opcode.name in _PICKLE_TEXT and not texts:
-            texts.append(str(argument))
-        elif opcode.name not in _PICKLE_FRAMING:
-            raise InputError(
-                f"its pickle holds more than one string ({opcode.name}), so is refused"
-            )
-    if not texts:
-        raise InputError("its pickle holds no text")
-    return texts[0]
+        yield piece

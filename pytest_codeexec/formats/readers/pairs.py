@@ -1,8 +1,7 @@
-"""Tests that are inputs with their outputs: of a program on stdin, or of a function."""
+"""Reads tests that are inputs with their outputs: of a program on stdin, or of a function."""
 
-import json
+import math
 import re
-from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,11 +9,10 @@ from msgspec.structs import replace
 from pytest_codeexec.errors import InputError
 from pytest_codeexec.formats import fields, jsontext, rules
 from pytest_codeexec.formats.fields import Row
-from pytest_codeexec.formats.readers import literals
+from pytest_codeexec.judging import values
 from pytest_codeexec.model import Calls, Streams, Task
 
-KEYS = (("inputs", "outputs"), ("input", "output"), ("stdin", "stdout"))
-
+_KEYS = (("inputs", "outputs"), ("input", "output"), ("stdin", "stdout"))
 _SAME_AS_JSON = """\
 import json
 
@@ -26,69 +24,43 @@ _RETURNS_LIST = re.compile(r"->\s*[Ll]ist\b")
 
 
 def keys_of(tests: Row) -> tuple[str, str] | None:
-    """The names that this object has for input and output, if it has either."""
-    return next((keys for keys in KEYS if fields.has(tests, *keys)), None)
+    """Return the names that an object has for input and output, if it has either."""
+    return next((keys for keys in _KEYS if fields.has(tests, *keys)), None)
 
 
-def read_lists(tests: Row, row: Row, task: Task) -> Task:
-    """Read a list of inputs beside a list of outputs."""
-    inputs, outputs = (
-        fields.paired(tests, *(keys_of(tests) or KEYS[0]), list) if tests else ([], [])
-    )
-    return _with_pairs(row, task, _function(tests, row), inputs, outputs)
-
-
-def read_cases(cases: list[Row], row: Row, task: Task) -> Task:
-    """Read a list of objects, each with an input and an output."""
-    given, wanted = keys_of(cases[0]) or KEYS[1]
-    if any(case.get(given) is None or wanted not in case for case in cases):
+def columns(tests: Row | list[Row]) -> tuple[list[Any], list[Any]]:
+    """Return the inputs and the outputs of a list of cases, or of an object with two lists."""
+    if not tests:
+        return [], []
+    if not isinstance(tests, list):
+        return fields.paired(tests, *(keys_of(tests) or _KEYS[0]), list)
+    given, wanted = keys_of(tests[0]) or _KEYS[1]
+    if any(case.get(given) is None or wanted not in case for case in tests):
         raise InputError(f"each of its test cases needs `{given}` and `{wanted}`")
-    function = _function(cases[0], row)
-    kind = fields.text(cases[0], "testtype", "type")
-    if kind.startswith("function") and not function:
-        function = task.entry_point or ""
-        if not function:
-            raise InputError("its test cases are calls, but no `fn_name` names the function")
-    inputs, outputs = [case[given] for case in cases], [case[wanted] for case in cases]
-    return _with_pairs(row, task, function, inputs, outputs)
+    return [case[given] for case in tests], [case[wanted] for case in tests]
 
 
-def with_starter_code(row: Row, task: Task) -> Task:
-    """The task with its signature at the end of its prompt. Samples do not continue it."""
-    return replace(task, prompt=f"{task.prompt}\n{fields.text(row, 'starter_code')}".strip())
-
-
-def json_value(text: str) -> Any:
-    try:
-        return jsontext.decode(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"a call's argument or result is not valid JSON: {error}") from None
-
-
-def _function(tests: Row, row: Row) -> str:
-    holders = (tests, fields.metadata(tests), fields.metadata(row))
-    names = (fields.text(holder, "fn_name", "func_name") for holder in holders)
-    return next(filter(None, names), "")
-
-
-def _with_pairs(row: Row, task: Task, function: str, inputs: list[Any], outputs: list[Any]) -> Task:
-    task = replace(with_starter_code(row, task), entry_point=function or None)
-    if not function:
+def read(tests: Row | list[Row], row: Row, task: Task) -> Task:
+    """Read tests in either shape: calls if a function is named, else runs on stdin."""
+    inputs, outputs = columns(tests)
+    function = _function(next(iter(tests), {}) if isinstance(tests, list) else tests, row, task)
+    # The signature is shown, but samples do not continue it.
+    prompt = f"{task.prompt}\n{fields.text(row, 'starter_code')}".strip()
+    task = replace(task, prompt=prompt, entry_point=function)
+    if function is None:
         return replace(task, tests=Streams(tuple(map(_text, inputs)), tuple(map(_text, outputs))))
     if all(isinstance(given, str) for given in inputs):
         # LiveCodeBench's way, which verl follows: a line of JSON for each argument.
-        inputs = [[json_value(line) for line in _lines(given)] for given in inputs]
-        outputs = [json_value(text) if isinstance(text, str) else text for text in outputs]
-    task = replace(task, rules=replace(task.rules, prelude=rules.CONTEST_CALL_NAMES))
+        inputs = list(map(_arguments, inputs))
+        if task.rules is rules.LIVECODEBENCH:
+            return replace(task, tests=Calls(tuple(inputs), tuple(map(_result, outputs))))
+        inputs = list(map(jsontext.decode, inputs))
+        outputs = [jsontext.decode(_result(output)) for output in outputs]
     return _with_calls(row, task, fields.checked(inputs, list[list[Any]], "inputs"), outputs)
 
 
-def _lines(text: str) -> list[str]:
-    return [line for line in text.split("\n") if line.strip()]
-
-
 def _text(value: Any) -> str:
-    """A stream's text, which may be stored as a list of its lines."""
+    """Return a stream's text, which may be stored as a list of its lines."""
     if isinstance(value, str):
         return value
     lines = value if isinstance(value, list) else [value]
@@ -101,8 +73,34 @@ def _text(value: Any) -> str:
     return "".join(text.removesuffix("\n") + "\n" for text in texts)
 
 
+def _function(tests: Row, row: Row, task: Task) -> str | None:
+    for holder in (tests, fields.metadata(tests), fields.metadata(row)):
+        name = fields.text(holder, "fn_name", "func_name")
+        if name:
+            return name
+    if not fields.text(tests, "testtype", "type").startswith("function"):
+        return None
+    if task.entry_point is None:
+        raise InputError("its test cases are calls, but no `fn_name` names the function")
+    return task.entry_point
+
+
+def _arguments(lines: str) -> str:
+    arguments = [line for line in lines.split("\n") if line.strip()]
+    for argument in arguments:
+        fields.json_value(argument, "input")
+    return f"[{', '.join(arguments)}]"
+
+
+def _result(output: Any) -> str:
+    if not isinstance(output, str):
+        return jsontext.encode(output)
+    fields.json_value(output, "output")
+    return output
+
+
 def _with_calls(row: Row, task: Task, inputs: list[list[Any]], outputs: list[Any]) -> Task:
-    """APPS wraps the outputs of some tasks in a list, and does not say which."""
+    """Make calls as APPS does. It wraps the outputs of some tasks in a list, but not of all."""
     accepted = None
     all_single = all(isinstance(output, list) and len(output) == 1 for output in outputs)
     if all_single and not _RETURNS_LIST.search(fields.text(row, "starter_code")):
@@ -110,32 +108,37 @@ def _with_calls(row: Row, task: Task, inputs: list[list[Any]], outputs: list[Any
         if "codewars" not in fields.text(row, "url"):  # Those are always wrapped.
             accepted = "[expected, [expected]]"
 
-    restored = [_with_integer_keys(arguments) for arguments in inputs]
+    restored = list(map(_with_integer_keys, inputs))
     if restored == inputs or task.language != "python":
         tests = Calls(tuple(map(jsontext.encode, inputs)), tuple(map(jsontext.encode, outputs)))
     else:
-        sources = tuple(map(_python_literal, restored))
-        tests = Calls(sources, tuple(map(literals.encoded, outputs)), "source")
+        tests = Calls(tuple(map(_python_literal, restored)), tuple(map(encoded, outputs)), "source")
         accepted = accepted or "[expected]"
-    checker = accepted and _SAME_AS_JSON.format(accepted=accepted)
-    return replace(task, tests=tests, checker=task.checker or checker)
+    checker = task.checker or (accepted and _SAME_AS_JSON.format(accepted=accepted))
+    with_names = replace(task.rules, prelude=rules.CONTEST_CALL_NAMES)
+    return replace(task, tests=tests, checker=checker, rules=with_names)
 
 
 def _with_integer_keys(arguments: list[Any]) -> list[Any]:
-    """JSON has only text keys. APPS turns those of a first argument back into integers."""
+    """Turn the keys of a first argument back into integers, as APPS does. JSON has only text."""
     first = arguments[0] if arguments else None
-    if isinstance(first, Mapping) and all(_INTEGER.fullmatch(str(key)) for key in first):
+    if isinstance(first, dict) and all(_INTEGER.fullmatch(str(key)) for key in first):
         return [{int(key): value for key, value in first.items()}, *arguments[1:]]
     return arguments
 
 
 def _python_literal(value: Any) -> str:
-    """Python source for a JSON value. `repr` has none for infinity or a very long integer."""
+    """Write a JSON value as Python. `repr` cannot for infinity, NaN or a very long integer."""
     if isinstance(value, dict):
         items = (f"{key!r}: {_python_literal(item)}" for key, item in value.items())
         return f"{{{', '.join(items)}}}"
     if isinstance(value, list):
         return f"[{', '.join(map(_python_literal, value))}]"
-    if type(value) is int and value.bit_length() > 2000:
-        return hex(value)
-    return repr(value).replace("inf", "1e999") if isinstance(value, float) else repr(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"float('{value}')"
+    return hex(value) if isinstance(value, int) and value.bit_length() > 2000 else repr(value)
+
+
+def encoded(value: object) -> str:
+    """Write an expected value as `Calls` in source notation hold it."""
+    return values.encode(value).decode()

@@ -7,13 +7,16 @@ from functools import lru_cache
 from typing import Literal
 
 from pytest_codeexec.errors import InputError
+from pytest_codeexec.formats.readers.source import statements
 from pytest_codeexec.model import Script, Suite
 from pytest_codeexec.python_source import DEFINITIONS, FUNCTIONS, IMPORTS, parse
 
+_FAILS = re.compile(r"assert|raises|fail|exit|quit|exec", re.IGNORECASE)
+
 
 @lru_cache(maxsize=256)
-def python_tests(test: str, entry_point: str | None) -> Script | Suite:
-    """The file as it is written, with a call of `check` added where it leaves that to us."""
+def python_tests(test: str, entry_point: str | None, header: str) -> Script | Suite:
+    """Return the file as it is written, with a call of `check` where it leaves that to us."""
     try:
         body = parse(test)
     except SyntaxError as error:
@@ -21,33 +24,31 @@ def python_tests(test: str, entry_point: str | None) -> Script | Suite:
     defined = {node.name: node for node in body if isinstance(node, DEFINITIONS)}
     steps = [node for node in body if not isinstance(node, DEFINITIONS)]
     check = defined.get("check")
+    if isinstance(check, ast.FunctionDef) and _is_left_to_the_harness(check, body):
+        return Script(f"{test}\n{_call(check, entry_point)}\n")
 
     runner = _runner(body, defined, [*steps, *filter(None, [check])])
-    if runner and not _is_left_to_the_harness(check, body):
+    if runner:
         return Suite(test, runner)
 
-    reached = _reached(steps, defined)
+    helpers = {node.name: node for node in statements(header) if isinstance(node, DEFINITIONS)}
+    reached = _reached(steps, helpers | defined)
     if isinstance(check, ast.FunctionDef) and check not in reached:
         return Script(f"{test}\n{_call(check, entry_point)}\n")
     if not any(map(_asserts, reached)):
-        has_idle_assertion = any(map(_asserts, ast.walk(ast.Module(body, []))))
-        if has_idle_assertion or not any(isinstance(node, ast.Call) for node in reached):
-            raise InputError(
-                "`test` runs no assertion, so any code would pass. It needs assertions, "
-                "a check(candidate) function, or unittest or pytest tests"
-            )
+        raise InputError(
+            "`test` runs no assertion, so any code would pass. It needs assertions, "
+            "a check(candidate) function, or unittest or pytest tests"
+        )
     return Script(test)
 
 
-def _is_left_to_the_harness(check: ast.stmt | None, body: list[ast.stmt]) -> bool:
-    """A `check(candidate)` that nothing names is the test, whatever stands beside it."""
+def _is_left_to_the_harness(check: ast.FunctionDef, body: list[ast.stmt]) -> bool:
+    """Whether this is a `check(candidate)` that nothing names, whatever stands beside it."""
+    if len(check.args.args) != 1 or check.decorator_list:
+        return False
     nodes = (node for top in body if top is not check for node in ast.walk(top))
-    return (
-        isinstance(check, ast.FunctionDef)
-        and len(check.args.args) == 1
-        and not check.decorator_list
-        and not any(isinstance(node, ast.Name) and node.id == "check" for node in nodes)
-    )
+    return not any(isinstance(node, ast.Name) and node.id == "check" for node in nodes)
 
 
 def _call(check: ast.FunctionDef, entry_point: str | None) -> str:
@@ -61,7 +62,7 @@ def _call(check: ast.FunctionDef, entry_point: str | None) -> str:
 def _runner(
     body: list[ast.stmt], defined: Mapping[str, ast.AST], roots: list[ast.stmt]
 ) -> Literal["unittest", "pytest"] | None:
-    """The runner of a file that has tests which `roots` do not call themselves."""
+    """Return the runner of a file that has tests which `roots` do not call themselves."""
     classes = [node for node in body if isinstance(node, ast.ClassDef)]
     has_cases = any("TestCase" in ast.unparse(base) for node in classes for base in node.bases)
     plain: set[ast.stmt] = {
@@ -84,11 +85,12 @@ def _runner(
 
 
 def _reached(roots: Iterable[ast.AST], defined: Mapping[str, ast.AST]) -> set[ast.AST]:
-    """The nodes of `roots` and of every definition that they name, directly or through another."""
+    """Return the nodes of `roots` and of the definitions that they name, even through others."""
     reached: set[ast.AST] = set()
     waiting = list(roots)
     while waiting:
-        if (node := waiting.pop()) not in reached:
+        node = waiting.pop()
+        if node not in reached:
             reached.add(node)
             waiting.extend(ast.iter_child_nodes(node))
             if isinstance(node, ast.Name) and node.id in defined:
@@ -97,7 +99,8 @@ def _reached(roots: Iterable[ast.AST], defined: Mapping[str, ast.AST]) -> set[as
 
 
 def _asserts(node: ast.AST) -> bool:
+    """Whether a node can fail a sample for its answer."""
     match node:
-        case ast.Call(ast.Attribute(attr=name)):
-            return name.startswith("assert") or name == "raises"
+        case ast.Call(ast.Attribute(attr=name) | ast.Name(name)):
+            return bool(_FAILS.search(name))
     return isinstance(node, ast.Assert | ast.Raise)

@@ -1,4 +1,4 @@
-"""The project's own format: a list of expressions or statements."""
+"""Reads the project's own format: a list of expressions or statements."""
 
 from msgspec.structs import replace
 
@@ -11,16 +11,18 @@ from pytest_codeexec.python_source import compiles
 
 
 def read(row: Row, task: Task) -> Task:
+    """Read `targets` and their `setup`."""
     return with_targets(task, fields.texts(row, "targets"), fields.text(row, "setup"))
 
 
 def with_targets(task: Task, targets: tuple[str, ...], setup: str) -> Task:
+    """Give a task these targets, and the entry point that they call. Raises InputError."""
     if not all(map(str.strip, targets)):
         raise InputError("one of its tests is blank, so any code would pass it")
-    for code in (*targets, setup) if task.language == "python" else ():
+    task = replace(task, tests=Targets(targets, setup))
+    if task.language != "python":
+        return task
+    for code in filter(None, (*targets, setup)):
         if not compiles(code.strip()):
             raise InputError(f"its test {code[:80]!r} is not valid Python")
-    entry_point = task.entry_point
-    if entry_point is None and task.language == "python":
-        entry_point = source.function_under_test((*targets, setup), task.reference)
-    return replace(task, tests=Targets(targets, setup), entry_point=entry_point)
+    return source.with_entry_point(task, (*targets, setup))

@@ -5,7 +5,7 @@ import os
 import pickle
 import tempfile
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property, partial
 from typing import IO
@@ -13,13 +13,16 @@ from typing import IO
 from msgspec.structs import asdict, replace
 
 from pytest_codeexec.errors import InputError
-from pytest_codeexec.formats import rows
+from pytest_codeexec.formats import jsontext
 from pytest_codeexec.formats.fields import Row, blaming
-from pytest_codeexec.formats.readers.livecodebench import PACKED_KEY
+from pytest_codeexec.formats.readers import livecodebench
+from pytest_codeexec.formats.readers.livecodebench import PACKED_KEY, PIECE
 from pytest_codeexec.formats.rows import Place
 from pytest_codeexec.memo import MEGABYTE, Memo
 from pytest_codeexec.model import Calls, Streams, Task, digest
 
+LARGE = 64 * 1024
+"""The size from which a row may be left on disk."""
 ROWS_IN_MEMORY = 16 * MEGABYTE
 """How much of a source's large rows is simply kept."""
 TESTS_IN_MEMORY = 32 * MEGABYTE
@@ -42,7 +45,8 @@ class LightTask(Task, frozen=True, dict=True, kw_only=True):
         return _recent.get(self.load, self._load_whole)
 
     def _load_whole(self) -> Task:
-        whole = self.load()
+        _recent.put(None, self)  # An empty entry pushes out tests that are over the limit alone.
+        whole = _loader(os.getpid()).submit(self.load).result()
         vars(whole)["digest"] = self.digest  # This spares a copy of the tests, and a pass over it.
         return whole
 
@@ -64,37 +68,50 @@ class Shelf:
     def put(self, place: Place, row: Row, build: Callable[[Row], Task]) -> Callable[[], Task]:
         """Keep a row, and return a function that builds its task."""
         packed = row.get(PACKED_KEY)
-        if isinstance(packed, str) and len(packed) >= rows.LARGE:
-            # The rest of a LiveCodeBench row tells all but these tests, which are slow to unpack.
-            brief = partial(build, {**row, PACKED_KEY: "[]"})
-            packed_hash = hashlib.sha256(packed.encode()).digest()
-            return partial(_light_task, brief, self._set_aside(place, row, build), packed_hash)
+        if isinstance(packed, str) and len(packed) >= LARGE and livecodebench.is_packed(packed):
+            return self._put_packed(place, {**row, PACKED_KEY: "[]"}, packed, build)
         size = place.size or _pickled_size(row)
-        if size >= rows.LARGE:
+        if size >= LARGE:
             self._room -= size
-            if self._room < 0:
-                load = self._set_aside(place, row, build)
-                return partial(_light_task, load, load)
-        return partial(build, row)
-
-    def _set_aside(
-        self, place: Place, row: Row, build: Callable[[Row], Task]
-    ) -> Callable[[], Task]:
-        read = place.read_again
-        if read is None:
-            try:
-                read = partial(self._read, self._spare.seek(0, os.SEEK_END))
-                pickle.dump(row, self._spare)
-                self._spare.flush()
-            except OSError as error:
-                raise InputError(f"its tests cannot be set aside in TMPDIR: {error}") from None
+        if size < LARGE or self._room >= 0:
+            return partial(build, row)
+        decode: Callable[[bytes], Row] = jsontext.decode
+        if place.read_bytes is None:
+            place, decode = self._set_aside(place, [pickle.dumps(row)]), pickle.loads
 
         def load() -> Task:
             with blaming(place):
-                whole_row = read()
+                whole_row = decode(_read(place, 0, place.size))
             return build(whole_row)
 
-        return lambda: _loader(os.getpid()).submit(load).result()
+        return lambda: _light_task(load(), load)
+
+    def _put_packed(
+        self, place: Place, rest: Row, packed: str, build: Callable[[Row], Task]
+    ) -> Callable[[], Task]:
+        """Keep the rest of a LiveCodeBench row, which tells all about the task but these tests."""
+        packed_hash = hashlib.sha256()
+        for piece in livecodebench.pieces_of(packed):
+            packed_hash.update(piece)
+        span = _span_of(packed, place) or self._set_aside(place, livecodebench.pieces_of(packed))
+
+        def load() -> Task:
+            with blaming(place):
+                starts = range(0, span.size, PIECE)
+                cases = livecodebench.unpack(_read(span, start, PIECE) for start in starts)
+            return build({**rest, PACKED_KEY: cases})
+
+        return lambda: _light_task(build(rest), load, packed_hash.digest())
+
+    def _set_aside(self, place: Place, pieces: Iterable[bytes]) -> Place:
+        """Write to the spare file, and return a place that is read from there."""
+        try:
+            offset = self._spare.seek(0, os.SEEK_END)
+            size = sum(map(self._spare.write, pieces))
+            self._spare.flush()
+        except OSError as error:
+            raise InputError(f"its tests cannot be set aside in TMPDIR: {error}") from None
+        return replace(place, offset=offset, size=size, read_bytes=self._read_spare)
 
     @cached_property
     def _spare(self) -> IO[bytes]:
@@ -102,10 +119,26 @@ class Shelf:
         weakref.finalize(self, file.close)
         return file
 
-    def _read(self, offset: int) -> Row:
+    def _read_spare(self, offset: int, size: int) -> bytes:
+        """Read without a lock: tasks are built before grading begins, and loaded in one thread."""
         self._spare.seek(offset)
-        row: Row = pickle.load(self._spare)
-        return row
+        return self._spare.read(size)
+
+
+def _read(place: Place, start: int, most: int) -> bytes:
+    assert place.read_bytes
+    return place.read_bytes(place.offset + start, min(most, place.size - start))
+
+
+def _span_of(text: str, line: Place) -> Place | None:
+    """Find a long string in its line. Return None unless it stands there without any escape."""
+    if line.read_bytes is None or not text.isascii():
+        return None
+    opening, closing = f'"{text[:64]}'.encode(), f'{text[-64:]}"'.encode()
+    start = _read(line, 0, line.size - len(text) + len(opening)).find(opening) + 1
+    if not start or _read(line, start + len(text) + 1 - len(closing), len(closing)) != closing:
+        return None
+    return replace(line, offset=line.offset + start, size=len(text))
 
 
 def _pickled_size(row: Row) -> int:
@@ -125,11 +158,8 @@ def _loader(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, "codeexec-unpack")
 
 
-def _light_task(
-    outline: Callable[[], Task], load: Callable[[], Task], packed_hash: bytes = b""
-) -> Task:
-    """Build a task without its inputs and outputs. `outline` may leave out the packed ones."""
-    task = outline()
+def _light_task(task: Task, load: Callable[[], Task], packed_hash: bytes = b"") -> Task:
+    """Drop a task's inputs and outputs. With `packed_hash`, it lacks the packed ones already."""
     if not isinstance(task.tests, Calls | Streams):
         return load() if packed_hash else task
     whole_digest = digest(task.digest, packed_hash) if packed_hash else task.digest

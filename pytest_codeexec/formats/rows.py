@@ -20,8 +20,6 @@ MAX_BYTES = 512 * MB
 """The most that is decoded in one piece: a line, a JSON document or a task's packed tests."""
 MAX_EXPANSION = 200
 """How many times its own size a compressed file may yield, once it has passed MAX_BYTES."""
-LARGE = 64 * 1024
-"""The size from which a task's row may be left on disk."""
 CSV_NAME = re.compile(r"\.[ct]sv(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 
 _PARQUET_BATCH = 16
@@ -34,10 +32,11 @@ class Place(Struct, frozen=True, gc=False):
     source: str
     line: int = 0
     item: int = 0
+    offset: int = 0
     size: int = 0
-    """The bytes in the row, if it is a line of JSON."""
-    read_again: Callable[[], Any] | None = None
-    """Reads the row once more. Only a large line of an uncompressed local file has this."""
+    """The bytes before the row and in it, if it is a line of JSON."""
+    read_bytes: Callable[[int, int], bytes] | None = None
+    """Reads so many bytes at an offset of its file, if that is local and not compressed."""
 
     def __str__(self) -> str:
         line = f":{self.line}" if self.line else ""
@@ -113,6 +112,7 @@ def _lines(file: BufferedReader, path: Path, source: str) -> _Lines:
     try:
         with xopen(file, "rb", threads=0) as unpacked:
             stays = unpacked is file and file.seekable() and source == str(path)
+            read_bytes = partial(_read_bytes, path.absolute(), stamp) if stays else None
             for line in iter(partial(unpacked.readline, MAX_BYTES + 1), b""):
                 number += 1
                 size = len(line)
@@ -124,11 +124,8 @@ def _lines(file: BufferedReader, path: Path, source: str) -> _Lines:
                         f"{source}: it unpacks to more than {MAX_EXPANSION} times its size, which "
                         "is the limit. If that is as it should be, unpack it first"
                     )
-                again = None
-                if stays and size >= LARGE:
-                    again = partial(_read_again, path.absolute(), stamp, offset, size)
+                yield Place(source, number, 0, offset, size, read_bytes), line
                 offset += size
-                yield Place(source, number, 0, size, again), line
                 del line  # It may be very large, and so may the next.
     except InputError:
         raise
@@ -143,16 +140,16 @@ def _stamp(path: Path) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-def _read_again(path: Path, stamp: tuple[int, int], offset: int, size: int) -> Any:
+def _read_bytes(path: Path, stamp: tuple[int, int], offset: int, size: int) -> bytes:
     try:
         with path.open("rb") as file:
             file.seek(offset)
-            line = file.read(size)
+            data = file.read(size)
         if _stamp(path) != stamp:
             raise InputError("the file has changed since the run began")
     except OSError as error:
         raise InputError(f"the file can no longer be read: {error.strerror}") from None
-    return jsontext.decode(line)
+    return data
 
 
 def _texts(lines: _Lines) -> Iterator[str]:

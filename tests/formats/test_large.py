@@ -64,7 +64,7 @@ def test_a_large_tasks_digest_follows_its_tests_and_not_their_place(hooks, save,
     assert len(set(digests)) == 2
 
 
-def test_packed_tests_are_unpacked_without_a_second_copy(hooks, save):
+def test_packed_tests_are_unpacked_without_any_other_copy(hooks, save):
     cases = json.dumps([{"input": TEXT, "output": ""}] * 50)
     packed = base64.b64encode(zlib.compress(pickle.dumps(cases), 1)).decode()
     [task] = formats.read_tasks(save("t.jsonl", [{"private_test_cases": packed}]), hooks)
@@ -73,13 +73,19 @@ def test_packed_tests_are_unpacked_without_a_second_copy(hooks, save):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert whole.tests.inputs == (TEXT,) * 50
-    assert peak < len(packed) + 1.2 * len(cases)
+    assert peak < 1.2 * len(cases)
+
+
+def test_packed_tests_whose_slashes_are_escaped_as_pandas_writes_them(hooks, save):
+    line = json.dumps(livecodebench_row("a")).replace("/", "\\/")
+    [task] = formats.read_tasks(save("t.jsonl", line), hooks)
+    assert task.unpacked().tests == Streams(("1", TEXT), ("2", "a"))
 
 
 def test_packed_tests_are_not_opened_before_they_are_needed(hooks, save):
     row = {**livecodebench_row("a"), "private_test_cases": "damaged!" * 10_000}
     [task] = formats.read_tasks(save("t.jsonl", [row]), hooks)
-    with pytest.raises(InputError, match=r"t\.jsonl:1: task 'a'.*cannot be unpacked"):
+    with pytest.raises(InputError, match=r"t\.jsonl:1: .*cannot be unpacked"):
         task.unpacked()
 
 

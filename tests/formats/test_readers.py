@@ -243,7 +243,7 @@ def test_livecodebench_runs_public_tests_and_then_packed_ones(task, protocol):
 
 @pytest.mark.parametrize("separators", [None, (",", ":")])
 def test_packed_tests_are_whole_wherever_their_pieces_end(task, monkeypatch, separators):
-    monkeypatch.setattr(livecodebench, "_PIECE", 256)
+    monkeypatch.setattr(livecodebench, "PIECE", 256)
     draw = random.Random(0)
     texts = tuple(draw.randbytes(size).hex() + 'é}, {"input": ' for size in range(0, 600, 7))
     cases = [{"input": text, "output": text} for text in texts]
@@ -268,7 +268,7 @@ class MakesAFolder:
         (pack(MakesAFolder()), "cannot be unpacked"),
         (pack(MakesAFolder(), 0), "not a binary pickle of one string"),
         (pack(" " * (rows.MB + 1)), "larger than 1 MB"),
-        (pack("[]")[:-8], "ends early"),
+        (pack("[]")[:-4], "ends early"),
         ("not packed", "cannot be unpacked"),
     ],
     ids=lambda value: value[:20],

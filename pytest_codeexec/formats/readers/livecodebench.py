@@ -3,7 +3,7 @@
 import base64
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,8 +15,9 @@ from pytest_codeexec.formats.readers import pairs
 from pytest_codeexec.model import Task
 
 PACKED_KEY = "private_test_cases"
+PIECE = 64 * 1024
+"""How much base64 is unpacked at a time, so a multiple of 4."""
 
-_PIECE = 64 * 1024  # Of base64, so a multiple of 4.
 # What stands around the text in a binary pickle of one string: protocol, frame, length; memo, stop.
 _BEFORE_TEXT = re.compile(rb"(\x80.)?(\x95.{8})?(\x8c.|X.{4}|\x8d.{8})", re.DOTALL)
 _AFTER_TEXT = re.compile(rb"(\x94|q.)?\.\Z", re.DOTALL)
@@ -29,22 +30,33 @@ def read(row: Row, task: Task) -> Task:
     return pairs.read(cases, row, replace(task, rules=rules.LIVECODEBENCH))
 
 
+def is_packed(tests: object) -> bool:
+    """Whether tests are base64 of zlib of a pickle of JSON text, and not that text itself."""
+    return isinstance(tests, str) and not tests[:PIECE].lstrip().startswith("[")
+
+
+def pieces_of(packed: str) -> Iterator[bytes]:
+    """Cut packed tests into pieces for `unpack`."""
+    return (packed[start : start + PIECE].encode() for start in range(0, len(packed), PIECE))
+
+
+def unpack(pieces: Iterable[bytes]) -> list[Any]:
+    """Return the cases in packed tests. The pickle is never loaded, so nothing in it runs."""
+    try:
+        return list(_decode(_inflate(pieces)))
+    except (ValueError, TypeError, zlib.error) as error:
+        raise InputError(f"its tests are not JSON and cannot be unpacked: {error}") from None
+
+
 def _cases(row: Row, key: str) -> Any:
-    value = row.get(key) or []
-    if isinstance(value, str) and not value.lstrip().startswith("["):
-        try:
-            value = list(_unpack(value))
-        except (ValueError, TypeError, zlib.error) as error:
-            raise InputError(f"`{key}` is not JSON and cannot be unpacked: {error}") from None
+    value: Any = row.get(key) or []
+    if is_packed(value):
+        value = unpack(pieces_of(value))
     return fields.checked(fields.nested(value, key), list[dict[str, Any]], key)
 
 
-def _unpack(packed: str) -> Iterator[Any]:
-    """Yield the cases in base64 of zlib of a pickle of JSON text. The pickle is never loaded.
-
-    They are decoded as they come out, since the whole text may be hundreds of megabytes.
-    """
-    pieces = _inflate(packed)
+def _decode(pieces: Iterator[bytes]) -> Iterator[Any]:
+    """Yield cases as their text comes out, since the whole may be hundreds of megabytes."""
     text = bytearray(next(pieces))
     before = _BEFORE_TEXT.match(text)
     if before is None:
@@ -63,14 +75,14 @@ def _unpack(packed: str) -> Iterator[Any]:
     yield from jsontext.decode(text)
 
 
-def _inflate(packed: str) -> Iterator[bytes]:
+def _inflate(pieces: Iterable[bytes]) -> Iterator[bytes]:
     inflater = zlib.decompressobj()
     size = 0
-    for start in range(0, len(packed), _PIECE):
-        piece = inflater.decompress(base64.b64decode(packed[start : start + _PIECE]))
-        size += len(piece)
+    for piece in pieces:
+        inflated = inflater.decompress(base64.b64decode(piece))
+        size += len(inflated)
         if size > rows.MAX_BYTES:
             raise InputError(rows.over_limit("what it holds"))
-        if start + _PIECE >= len(packed) and not inflater.eof:
-            raise InputError("it ends early")
-        yield piece
+        yield inflated
+    if not inflater.eof:
+        raise InputError("it ends early")

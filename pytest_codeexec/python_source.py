@@ -2,8 +2,12 @@
 
 import ast
 import re
+import symtable
 import warnings
-from typing import cast
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+T = TypeVar("T")
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
@@ -15,43 +19,37 @@ _SILENCE = ("ignore", None, Warning, re.compile(_MODULE), 0)
 # The limit on an integer's digits is a setting of the whole process, and is never below 640.
 _LONG_NUMBER = re.compile(r"([0-9](?<![0-9_]{2})[0-9_]{600})[0-9_]+([0-9])")
 _LITERAL = re.compile(
-    r"""(?P<long>\"\"\"|''')(?:[^\\]|\\.?)*?(?:(?P<closed>(?P=long))|\Z)
-      | \#[^\n]* | "(?:[^"\\\n]|\\.)*"? | '(?:[^'\\\n]|\\.)*'?""",
+    r"""\#[^\n]*
+      | \"\"\"[^"\\]*(?:(?:\\.?|"(?!""))[^"\\]*)*(?:\"\"\"|\Z) | "(?:[^"\\\n]|\\.)*"?
+      | '''[^'\\]*(?:(?:\\.?|'(?!''))[^'\\]*)*(?:'''|\Z) | '(?:[^'\\\n]|\\.)*'?""",
     re.DOTALL | re.VERBOSE,
 )
 _LONGEST_CHAIN = 10_000
-_LINKS = re.compile(r"""[-+*/%&|^@<>.,;()\[\]{}]|(?<!\\)\n|[fF][rR]?["\0]+""")
+_LINKS = re.compile(r"""[-+*/%&|^@<>.,;()\[\]{}]|(?<!\\)\n|[fF][rR]?"+""")
 
 
 def parse(source: str) -> list[ast.stmt]:
     """The top-level statements. Raises SyntaxError, whatever the reason that there are none."""
-    return cast(ast.Module, _compile(source, ast.PyCF_ONLY_AST)).body
+    return cast(ast.Module, _guarded(compile, source, ast.PyCF_ONLY_AST, True)).body
+
+
+def symbols(source: str) -> symtable.SymbolTable:
+    """The names in each scope. Raises SyntaxError as `parse` does, and for a misplaced `global`."""
+    return _guarded(symtable.symtable, source)
 
 
 def compiles(source: str) -> bool:
     """Stricter than `parse`, and not for a sample's text: it can take exponential time."""
     try:
-        _compile(source, 0)
+        _guarded(compile, source, 0, True)
     except SyntaxError:
         return False
     return True
 
 
 def masked(source: str) -> str:
-    """The source with the same lines and columns, but no comments and no content in its strings.
-
-    A string becomes NULs between double quotes. One that never ends gets no closing quote.
-    """
-    return _LITERAL.sub(_blanked, source)
-
-
-def _blanked(literal: re.Match[str]) -> str:
-    text = literal[0]
-    if text[0] == "#":
-        return " " * len(text)
-    inside = "\n".join("\0" * len(line) for line in text[1:].split("\n"))
-    closed = literal["closed"] if literal["long"] else len(text) > 1 and text[-1] == text[0]
-    return f'"{inside[:-1]}"' if closed else f'"{inside}'
+    """The source at equal length, with spaces for comments and `"` for all of each string."""
+    return _LITERAL.sub(lambda text: (" " if text[0][0] == "#" else '"') * len(text[0]), source)
 
 
 def _has_a_long_chain(source: str) -> bool:
@@ -61,7 +59,7 @@ def _has_a_long_chain(source: str) -> bool:
     """
     links = 0
     outer: list[int] = []  # The links so far at each bracket that is still open.
-    for link in _LINKS.findall(masked(source).replace("\0\n", "\0\0")):
+    for link in _LINKS.findall(masked(source)):
         if link in ",;" or (link == "\n" and not outer):
             links = outer[-1] if outer else 0
         elif link in ")]}":
@@ -75,7 +73,7 @@ def _has_a_long_chain(source: str) -> bool:
     return False
 
 
-def _compile(source: str, flags: int) -> object:
+def _guarded(compiler: Callable[..., T], source: str, *options: object) -> T:
     if len(source) > 2 * _LONGEST_CHAIN and _has_a_long_chain(source):
         raise SyntaxError("too deeply nested")
     # catch_warnings is not safe among threads. This filter stays, and matches only our file name.
@@ -84,6 +82,6 @@ def _compile(source: str, flags: int) -> object:
     if len(source) > 600 and max(map(len, source.split("\n"))) > 600:  # Quicker than the search.
         source = _LONG_NUMBER.sub(r"\1\2", source)
     try:
-        return compile(source, _FILENAME, "exec", flags, dont_inherit=True)
+        return compiler(source, _FILENAME, "exec", *options)
     except (ValueError, MemoryError, RecursionError) as error:
         raise SyntaxError(str(error) or "too deeply nested") from None

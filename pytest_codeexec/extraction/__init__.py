@@ -1,22 +1,29 @@
 """From a model's reply to the program that runs. docs/extraction.md describes the rules.
 
-`reply` finds the answer in a reply and `blocks` splits it. Then `python`, or `lexed` for every
-other language, chooses among the blocks and makes a program.
+`reply` finds the answer in a reply and `blocks` splits it. A `frame` reads each block into `parts`,
+which `python` does with a parser. `choice` picks among them, and `assembly` makes the program.
 """
 
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 
-from pytest_codeexec.extraction import blocks, lexed, python, reply
+from pytest_codeexec.extraction import blocks, choice, python, reply
 from pytest_codeexec.extraction.blocks import Block
+from pytest_codeexec.extraction.frame import Frame
+from pytest_codeexec.extraction.parts import Piece
 from pytest_codeexec.extraction.reply import Answer
-from pytest_codeexec.model import Extraction, Sample, Task
+from pytest_codeexec.languages import catalog
+from pytest_codeexec.languages.syntax import Syntax
+from pytest_codeexec.model import Extraction, Sample, Script, Suite, Targets, Task
 
 __all__ = ["Extracted", "extract_code", "pytest_codeexec_extract"]
 
 _OPENS_AS_A_REPLY = re.compile(r"\s*(?:```|<[a-z|:_]+>|(?:[A-Z][a-z']+|I)[,.!]?(?: [A-Za-z']+){3})")
 _ONLY_COMMENTS = re.compile(r"(?:\s|#.*$)*", re.MULTILINE)
+_python_frame = lru_cache(maxsize=1024)(python.PythonFrame)
+_other_frame = lru_cache(maxsize=256)(Frame)
 
 
 class Extracted(Struct, frozen=True):
@@ -35,6 +42,7 @@ class Extracted(Struct, frozen=True):
 
 
 def pytest_codeexec_extract(sample: Sample, rule: Extraction) -> Extracted:
+    """Apply a built-in rule to a sample."""
     task, text = sample.task, sample.text
     infills = bool(task.suffix and sample.continues)
     if (not text or text.isspace()) and not infills:
@@ -49,13 +57,14 @@ def pytest_codeexec_extract(sample: Sample, rule: Extraction) -> Extracted:
         answer = _first_block(sample, as_given)
     elif task.format and task.tests is None:
         answer = _final_block(text, task.format)
+    elif task.language == "python" and _ONLY_COMMENTS.fullmatch(text):
+        # As given it is the starter, in a form that many samples share.
+        return Extracted(None, rule, task.starter if sample.continues else text)
     else:
         answer = _automatic(sample, is_reply)
     code = answer.text if answer.text.strip() else None
     if code == as_given:
         return Extracted(code, rule, None, answer.cut_off)
-    if code is None and sample.continues and _ONLY_COMMENTS.fullmatch(text):
-        as_given = task.starter  # The same program, in a form that many samples share.
     return Extracted(code, rule, "" if is_reply else as_given, answer.cut_off)
 
 
@@ -71,7 +80,7 @@ def _is_plainly_no_program(sample: Sample) -> bool:
     before = task.starter if sample.continues else ""
     if not (_OPENS_AS_A_REPLY.match(text) and before[-1:] in "\n"):
         opening, fence, _ = text.partition("\n```")
-        if not fence or (task.language != "python" and lexed.is_code(text, task.language)):
+        if not fence or _frame(task).quotes_its_marks(text):
             return False
         before += opening
     in_string = before.count('"""') % 2 or before.count("'''") % 2
@@ -80,23 +89,49 @@ def _is_plainly_no_program(sample: Sample) -> bool:
 
 def _automatic(sample: Sample, is_reply: bool) -> Answer:
     """The text as it is if that is code. Else what the blocks of its final answer make."""
-    is_python = sample.task.language == "python"
-    if not is_reply and is_python and (program := python.as_program(sample, sample.text)):
-        return program
-    if not is_reply and not is_python and lexed.is_code(sample.text, sample.task.language):
-        return lexed.extract(sample, [Block(sample.text, closed=False, opens_reply=True)])
-    final = reply.final_answer(sample.text)
+    frame, text = _frame(sample.task), sample.text
+    program = None if is_reply else frame.as_program(sample, text)
+    if program:
+        return Answer(program)
+    if not is_reply and frame.quotes_its_marks(text):
+        return choice.extract(sample, frame, [Block(text, closed=False, opens_reply=True)])
+    final = reply.final_answer(text)
     found = blocks.split(final.text)
     if not found:
         return Answer("", final.cut_off)
-    answer = (python if is_python else lexed).extract(sample, found)
-    return answer if answer.text else Answer("", answer.cut_off or final.cut_off)
+    if len(found) == 1 and not found[0].fenced and final.text != text:
+        program = frame.as_program(sample, final.text)
+    answer = Answer(program) if program else choice.extract(sample, frame, found)
+    if answer.text:
+        return answer
+    if sample.continues and frame.name and len(found) == 1 and "  return" in final.text:
+        return Answer(sample.task.starter + found[0].text)  # It is garbled: show the mistake.
+    return Answer("", answer.cut_off or final.cut_off)
+
+
+def _frame(task: Task) -> Frame:
+    sources: tuple[str, ...] = ()
+    if isinstance(task.tests, Targets):
+        sources = (task.tests.setup, *task.tests.targets)
+    elif isinstance(task.tests, Script | Suite):
+        sources = (task.tests.source,)
+    details = (task.starter, task.entry_point or "", type(task.tests), *sources)
+    if task.language == "python":
+        return _python_frame("python", python.SYNTAX, *details)
+    declaration = catalog.find(task.language)
+    return _other_frame(task.language, declaration.syntax if declaration else Syntax(), *details)
 
 
 def _first_block(sample: Sample, as_given: str) -> Answer:
-    language = python if sample.task.language == "python" else lexed
+    """The first block as it stands, with the starter where that belongs."""
     fenced = _fenced(sample.text)
-    return Answer(language.attach(sample, fenced[0].text) if fenced else as_given)
+    if not (fenced and sample.continues and sample.task.starter):
+        return Answer(fenced[0].text if fenced else as_given)
+    frame = _frame(sample.task)
+    piece = Piece(fenced[0], frame.read(fenced[0]))
+    if frame.name and (frame.name not in piece.binds or frame.is_body(piece, {frame.name})):
+        return Answer(sample.task.starter.rstrip() + "\n" + fenced[0].text)
+    return Answer(frame.render(sample, piece.parts))
 
 
 def _infilled(sample: Sample, rule: Extraction) -> Answer:

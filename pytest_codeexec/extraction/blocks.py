@@ -4,17 +4,14 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from pytest_codeexec.extraction.reply import LOOKS_LIKE_CODE, is_quoted
 from pytest_codeexec.languages import catalog
 
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-
-_TAG = re.compile(r"[\w+#]*\n")
+_TIDY_FENCES = re.compile(r"```(?<![^\n]```)([\w+#]*)\n([^`]*(?:``?[^`]+)*)(?<=\n)```(?![^\n])")
 _FENCE = re.compile(r"`{3,}(?: *`{3,})?|~{3,}")
 _MARGIN = re.compile(r"([ \t>]*)((?:[-+]|\d{1,3}[.)]) +)?")
 _INFO = re.compile(
@@ -44,8 +41,14 @@ class Block(NamedTuple):
     """False where the reply ends inside it."""
     opens_reply: bool = False
 
-    def may_be(self, *languages: str) -> bool:
-        return not self.language or self.language in languages
+    @property
+    def is_enclosed(self) -> bool:
+        """Whether the reply has both its fences, so that all of it is meant as code."""
+        return self.fenced and self.closed and not self.opens_reply
+
+    def may_be(self, language: str) -> bool:
+        """Whether its tag names this language or none."""
+        return self.language in ("", language)
 
 
 def split(text: str) -> list[Block]:
@@ -56,12 +59,12 @@ def split(text: str) -> list[Block]:
 
 def at_fences(text: str) -> list[Block]:
     """The fenced blocks, and the text between them."""
-    parts = text.split("```")
-    if len(parts) % 2 and "~~~" not in text and _are_tidy(parts):
+    parts = _TIDY_FENCES.split(text)
+    in_string = any(part.count('"""') % 2 or part.count("'''") % 2 for part in parts[:-1])
+    if text.count("```") == len(parts) // 3 * 2 and "~~~" not in text and not in_string:
         # The usual reply. Markdown would find the same, at several times the cost.
         blocks = [Block(parts[0], opens_reply=True)]
-        for inside, after in zip(parts[1::2], parts[2::2], strict=True):
-            tag, _, code = inside.partition("\n")
+        for tag, code, after in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
             blocks += [_fenced(code, tag), Block(after)]
         return [*blocks[:-1], blocks[-1]._replace(closed=False)]
     # A fence with a tag opens a block even where the model has not closed the one before.
@@ -72,14 +75,6 @@ def at_fences(text: str) -> list[Block]:
         blocks += _parse(section)
     blocks[0] = blocks[0]._replace(opens_reply=True)
     return [block._replace(text=block.text.replace(_HIDDEN, "")) for block in blocks]
-
-
-def _are_tidy(parts: list[str]) -> bool:
-    """Whether the fences between these parts stand on lines of their own, and in no string."""
-    in_string = any(part.count('"""') % 2 or part.count("'''") % 2 for part in parts[:-1])
-    begin_lines = all(part[-1:] in "\n" for part in parts[:-1])
-    closings_are_bare = all(part[:1] in "\n" for part in parts[2::2])
-    return not in_string and begin_lines and closings_are_bare and all(map(_TAG.match, parts[1::2]))
 
 
 def _as_markdown(text: str) -> str:
@@ -123,7 +118,7 @@ def _begins_inside_a_fence(text: str) -> bool:
 
 
 @cache
-def _markdown() -> "MarkdownIt":
+def _markdown() -> Any:
     from markdown_it import MarkdownIt
 
     markdown = MarkdownIt("zero").enable(["fence", "blockquote"]).disable(["normalize", "inline"])

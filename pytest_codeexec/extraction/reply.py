@@ -70,11 +70,9 @@ def final_answer(text: str) -> Answer:
     echo = _ECHOED_PROMPT.match(text)
     if echo:
         text = text[echo.end() :]
+    for spelling, usual in _OTHER_SPELLINGS.items():
+        text = text.replace(spelling, usual)
     text, cut_off = _without_reasoning(text)
-    if any(spelling in text for spelling in _OTHER_SPELLINGS):
-        for spelling, usual in _OTHER_SPELLINGS.items():
-            text = text.replace(spelling, usual)
-        text, cut_off = _without_reasoning(text)
     for marks in (_TOKEN, _SQUARE_TOKEN, _NEXT_PROMPT):
         text = _until_the_end(marks, text)
     if _ANGLE_TAG.search(text) or any(sign in text for sign in ("[BEGIN]", "[/", "{code}")):

@@ -58,23 +58,32 @@ class Syntax(Struct, frozen=True, kw_only=True):
 
 def mask(text: str, syntax: Syntax) -> str:
     """The text with its comments turned into spaces and its strings into `"`, at equal length."""
-    from pygments.token import Comment, String
-
     lexed = text[:_MOST_LEXED]
     parts = []
     # Lexers know a comment on the last line only by its line end.
     for _, kind, token in _lexer(syntax.lexer).get_tokens_unprocessed(lexed + "\n"):
-        is_directive = kind in (Comment.Preproc, Comment.PreprocFile)
-        if kind in String.Doc or (kind in Comment and not is_directive):
-            parts.append("\n".join(" " * len(line) for line in token.split("\n")))
-        elif kind in String and kind not in String.Interpol:
-            parts.append('"' * len(token))
-        else:
+        filler = _filler(kind)
+        if not filler:
             parts.append(token)
+        elif filler == " " and "\n" in token:
+            parts.append("\n".join([" " * len(line) for line in token.split("\n")]))
+        else:
+            parts.append(filler * len(token))
     masked = "".join(parts)
     if len(masked) != len(lexed) + 1:  # A few lexers drop text that is not valid.
         return text
     return masked[:-1] + text[_MOST_LEXED:]
+
+
+@cache
+def _filler(kind: Any) -> str:
+    """The character that masks a kind of token. Code has none."""
+    from pygments.token import Comment, String
+
+    is_directive = kind in (Comment.Preproc, Comment.PreprocFile)
+    if kind in String.Doc or (kind in Comment and not is_directive):
+        return " "
+    return '"' if kind in String and kind not in String.Interpol else ""
 
 
 @cache

@@ -160,7 +160,7 @@ def test_targets_show_what_is_wanted():
     task = Task("t", Targets(("assert(one() === two() / 2)",)), language="javascript")
     one, two = "const one = () => 1\n", "const two = () => 2\n"
     blocks = ("const one = () => 0\n", one, two, "console.log(one())\n")
-    assert extract("".join(fenced(block, "js") for block in blocks), task).code == one + two
+    assert extract("".join(fenced(block, "js") for block in blocks), task).code == two + one
 
 
 @pytest.mark.parametrize(

@@ -158,10 +158,11 @@ def test_a_long_table_is_no_chain():
 
 
 def test_a_plain_completion_is_parsed_once(monkeypatch):
+    extract(FUNCTION, "    return 0\n")  # The starter is read once for all samples.
     parsed = []
-    parse = python_source.parse
-    monkeypatch.setattr(python_source, "parse", lambda text: parsed.append(text) or parse(text))
-    extract(FUNCTION, "    return x + 1\n")
+    parse = python_source.symbols
+    monkeypatch.setattr(python_source, "symbols", lambda text: parsed.append(text) or parse(text))
+    extract(FUNCTION, "    return x + 1  # Seen nowhere else.\n")
     assert len(parsed) == 1
 
 

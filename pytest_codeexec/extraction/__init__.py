@@ -6,6 +6,7 @@ which `python` does with a parser. `choice` picks among them, and `assembly` mak
 
 import re
 from functools import lru_cache
+from typing import Any
 
 from msgspec import Struct
 
@@ -115,7 +116,7 @@ def _frame(task: Task) -> Frame:
         sources = (task.tests.setup, *task.tests.targets)
     elif isinstance(task.tests, Script | Suite):
         sources = (task.tests.source,)
-    details = (task.starter, task.entry_point or "", type(task.tests), *sources)
+    details: tuple[Any, ...] = (task.starter, task.entry_point or "", type(task.tests), *sources)
     if task.language == "python":
         return _python_frame("python", python.SYNTAX, *details)
     declaration = catalog.find(task.language)

@@ -17,7 +17,7 @@ from pytest_codeexec.version import __version__
 
 PREFIX = "pytest_codeexec_"
 ENTRY_POINT_GROUP = "pytest_codeexec"
-OWN_CODE = (".py", ".js", ".java", ".scala", ".h", ".hpp")
+OWN_CODE = (".py", ".js", ".java", ".cs", ".c", ".h", ".hpp")
 BUILT_IN = (
     "formats",
     "extraction",

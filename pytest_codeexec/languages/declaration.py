@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 
 from pytest_codeexec.languages.syntax import Syntax
-from pytest_codeexec.model import Program
+from pytest_codeexec.model import Program, Script
 
 if TYPE_CHECKING:
     from pytest_codeexec.sandbox import Outcome
@@ -46,8 +46,10 @@ class Recipe(Struct, frozen=True, kw_only=True):
     """Is given a run's outcome and the key, and adds records of what the program could not say."""
     runs_batches: bool = False
     """Whether a stdin program looks for the file `batch`, which `drivers.batch` describes."""
-    optimised: Recipe | None = None
-    """A build that takes longer and runs faster, for a sample that runs out of time."""
+    fallback: Recipe | None = None
+    """Makes this recipe a quick trial. The fallback judges a sample that is slow in the trial."""
+    sure_failure: str = ""
+    """A pattern. A trial that fails without printing it is also left to the fallback."""
 
 
 class SelfTest(Struct, frozen=True):
@@ -110,6 +112,12 @@ class Declaration(Struct, frozen=True, kw_only=True):
 
 
 def header_of(program: Program) -> str:
-    """The task's header, as whole lines."""
+    """Return the task's header, as whole lines."""
     header = program.task.header
     return header.removesuffix("\n") + "\n" if header else ""
+
+
+def tests_of(program: Program) -> str:
+    """Return the task's test program, or nothing if its tests are of another kind."""
+    tests = program.task.tests
+    return tests.source if isinstance(tests, Script) else ""

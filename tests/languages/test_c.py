@@ -276,3 +276,9 @@ def test_a_missing_or_broken_compiler_is_a_fault(grade_afresh, tmp_path, monkeyp
     (tmp_path / "g++").write_text('#!/bin/sh\necho "cc1plus: no such file"; [ $# = 1 ]\n')
     (tmp_path / "g++").chmod(0o755)
     assert "its self-test does not compile" in grade_afresh(SCRIPT, RIGHT).detail
+
+
+def test_no_input_of_a_batch_sees_the_files_of_an_earlier_one(grade_task):
+    chosen = task(Streams(("",) * 4, ("1", "2", "3", "1")), "c")
+    main = 'int main() { FILE *f = fopen("runs", "a"); fputc(0, f); printf("%ld", ftell(f)); }'
+    assert grade_task(chosen, INCLUDES + main).test_results == (True, False, False, True)

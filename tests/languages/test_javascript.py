@@ -294,3 +294,21 @@ def test_process_isolation(grade_afresh):
 def test_without_node_the_fault_says_what_to_install(grade_afresh, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "node is not on PATH: install Node.js" in grade_afresh(SCRIPT, RIGHT).detail
+
+
+@pytest.mark.parametrize(
+    "counter",
+    [
+        "Math.runs = (Math.runs ?? 0) + 1",
+        "Array.prototype.runs = ([].runs ?? 0) + 1",
+        "process.runs = (process.runs ?? 0) + 1",
+        "process.env.RUNS = Number(process.env.RUNS ?? 0) + 1",
+        "require('fs').runs = (require('fs').runs ?? 0) + 1",
+        "globalThis[Symbol.for('runs')] = (globalThis[Symbol.for('runs')] ?? 0) + 1",
+        "process.on('SIGUSR2', () => {}).listenerCount('SIGUSR2')",
+        "require('fs').appendFileSync('runs', 'x') ?? require('fs').statSync('runs').size",
+    ],
+)
+def test_no_input_of_a_batch_passes_through_what_an_earlier_one_left(grade_task, counter):
+    chosen = task(Streams(("",) * 4, ("1", "2", "3", "1")))
+    assert grade_task(chosen, f"console.log({counter})").test_results == (True, False, False, True)

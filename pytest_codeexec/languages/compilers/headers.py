@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_codeexec.memo import Memo
+from pytest_codeexec.languages.compilers import made
 from pytest_codeexec.sandbox import Outcome
 
 SIGHTINGS = 3
@@ -20,12 +20,14 @@ SIGHTINGS = 3
 MOST_KEPT = 8
 """Each takes up to 100 MB of disk."""
 MOST_COUNTED = 4096
+MOST_INCLUDES = 32
 INSTANCES = Path(__file__).with_name("instances.hpp")
 
 _OPENING = re.compile(
     r"\s+|//.*(?<!\\)$|/\*(?s:.*?)\*/|#[ \t]*include[ \t]*<(\w+(?:\.h)?|bits/stdc\+\+\.h)>", re.M
 )
-_WORTH_A_LIBRARY = ({"vector", "string", "algorithm"}, {"bits/stdc++.h"})
+_EVERYTHING = "bits/stdc++.h"
+_WORTH_A_LIBRARY = ({"vector", "string", "algorithm"}, {_EVERYTHING})
 # libstdc++'s special functions cost every compile 40 ms, precompiled or not. They are left out
 # for samples that name none of them. Their file also brings in <limits>.
 _LEAVE_OUT = "#define _GLIBCXX_BITS_SPECFUN_H\n"
@@ -37,11 +39,15 @@ _SPECIAL = re.compile(
 
 
 class Precompiled(NamedTuple):
+    """What to give the compiler before the source, and the linker after it."""
+
     options: list[str]
     libraries: list[str]
 
 
 class Key(NamedTuple):
+    """All that a precompiled header depends on."""
+
     includes: tuple[str, ...]
     options: tuple[str, ...]
     lean: bool
@@ -52,6 +58,8 @@ NOTHING = Precompiled([], [])
 
 
 class Headers:
+    """Counts the includes that samples open with, and precompiles the common ones."""
+
     def __init__(
         self, folder: str, run_compiler: Callable[[list[str], dict[str, bytes], str], Outcome]
     ) -> None:
@@ -59,35 +67,35 @@ class Headers:
         self._run_compiler = run_compiler
         self._lock = threading.Lock()
         self._sightings: Counter[Key] = Counter()
-        self._chosen: list[Key] = []
-        self._built: Memo[Precompiled] = Memo(MOST_KEPT)
+        self._built: dict[Key, Precompiled] = {}
 
     def find(self, opening: str, whole: str, options: list[str]) -> Precompiled:
-        """What to compile with, for a text `whole` that begins as `opening` does."""
-        includes = _leading_includes(opening)
+        """Return what to compile with, for a text `whole` that begins as `opening` does.
+
+        While one thread builds a header, the others compile without it.
+        """
+        includes = _leading_includes(opening)[:MOST_INCLUDES]
         may_be_lean = "-O0" in options and not _SPECIAL.search(whole)
         longest_first = [
             Key(run, tuple(options), may_be_lean and any(w <= set(run) for w in _WORTH_A_LIBRARY))
-            for run in (includes[:length] for length in range(min(len(includes), 32), 0, -1))
+            for run in (includes[:length] for length in range(len(includes), 0, -1))
         ]
-        if not longest_first or not (key := self._choose(longest_first)):
+        if not longest_first:
             return NOTHING
-        number = str(self._chosen.index(key))
-        return self._built.get(number, lambda: self._build(key, Path(self.folder, number)))
-
-    def _choose(self, keys: list[Key]) -> Key | None:
+        key = longest_first[0]
         with self._lock:
-            best = next((key for key in keys if key in self._chosen), None)
-            if best == keys[0] or len(self._chosen) >= MOST_KEPT:
-                return best
+            usable = [self._built[each] for each in longest_first if each in self._built]
             if len(self._sightings) > MOST_COUNTED:
                 self._sightings.clear()
-            self._sightings[keys[0]] += 1
+            self._sightings[key] += 1
             # More headers on top of those that are built save less.
-            if self._sightings[keys[0]] < SIGHTINGS * (3 if best else 1):
-                return best
-            self._chosen.append(keys[0])
-            return keys[0]
+            is_common = self._sightings[key] >= SIGHTINGS * (3 if usable else 1)
+            if not is_common or key in self._built or len(self._built) >= MOST_KEPT:
+                return usable[0] if usable else NOTHING
+            self._built[key] = usable[0] if usable else NOTHING
+            folder = Path(self.folder, str(len(self._built)))
+        self._built[key] = self._build(key, folder)
+        return self._built[key]
 
     def _build(self, key: Key, folder: Path) -> Precompiled:
         text = "".join(f"#include <{name}>\n" for name in key.includes)
@@ -108,7 +116,7 @@ class Headers:
 
     def _make(self, path: Path, options: list[str], source: str) -> bool:
         outcome = self._run_compiler([*options, "source"], {"source": source.encode()}, path.name)
-        if outcome.ending != "exit" or outcome.status or path.name not in outcome.files:
+        if not made(outcome, [path.name]):
             return False
         path.write_bytes(outcome.files[path.name])
         return True
@@ -116,7 +124,7 @@ class Headers:
 
 def _leading_includes(text: str) -> tuple[str, ...]:
     names, position = [], 0
-    while found := _OPENING.match(text, position):
+    while _EVERYTHING not in names and (found := _OPENING.match(text, position)):
         names.append(found[1])
         position = found.end()
     return tuple(filter(None, dict.fromkeys(names)))

@@ -2,12 +2,14 @@
 
 import shutil
 
-from pytest_codeexec.languages.compilers import Compiler
+from pytest_codeexec.languages.compilers.warm import WarmCompiler
 from pytest_codeexec.languages.drivers import FOLDER
 from pytest_codeexec.languages.toolchain import Toolchain
 
 
-class Mono(Compiler):
+class Mono(WarmCompiler):
+    """Preloads a small library, built from our own source, into every job."""
+
     def __init__(self, toolchain: Toolchain) -> None:
         super().__init__(toolchain)
         if shutil.which("gcc"):  # Without it, the self-test fails on the hosts that need this.

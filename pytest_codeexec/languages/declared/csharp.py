@@ -1,11 +1,13 @@
-"""C#, with Mono."""
+"""C#: compiled by a warm `mcs`, and run in a new Mono."""
 
 import re
+import shlex
 
 from pytest_codeexec.errors import HarnessFault
-from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest
+from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest, tests_of
+from pytest_codeexec.languages.drivers import FOLDER
 from pytest_codeexec.languages.syntax import TYPED_FUNCTION, TYPED_VARIABLE, Syntax
-from pytest_codeexec.model import Program, Script
+from pytest_codeexec.model import Program
 
 _ENTRY = """using System;
 using System.Linq;
@@ -37,20 +39,22 @@ static class Codeexec {
     }
 }
 """
-_MCS = "mcs -d:DEBUG -r:System.Numerics.dll -warn:0 -out:main.exe main.cs"
+_SOURCE = shlex.quote(str(FOLDER / "mono" / "Mcs.cs"))
+_SERVER = f"""sh -c 'mcs "$0" -out:server.exe >&2 &&
+exec mono --gc-params=nursery-size=32m server.exe' {_SOURCE}"""
 # In Mono a failed assertion goes on in silence. Those of the tests must not.
 _ASSERTION = re.compile(r"\b(?:System\.Diagnostics\.)?(?:Debug|Trace)\.Assert\b")
 
 
 def _script(program: Program) -> Recipe:
-    assert isinstance(program.task.tests, Script)
-    if not re.search(r"\bMain\s*\(", program.task.tests.source):
+    """Return the recipe that calls the tests' `Main`."""
+    tests = tests_of(program)
+    if not re.search(r"\bMain\s*\(", tests):
         raise HarnessFault(f"the tests of {program.task.id} have no Main, so they would not run")
     return Recipe(
         files={"main.cs": "{{code}}\n{{tests}}", "entry.cs": _ENTRY},
-        values={"tests": _ASSERTION.sub("Codeexec.Assert", program.task.tests.source)},
-        compile=f"{_MCS} entry.cs -main:Codeexec",
-        products=("main.exe",),
+        values={"tests": _ASSERTION.sub("Codeexec.Assert", tests)},
+        compile=_SERVER,
         run="mono main.exe",
     )
 
@@ -70,9 +74,7 @@ LANGUAGE = Declaration(
         spare_block="class Unused {",
     ),
     script=_script,
-    stdin=Recipe(
-        files={"main.cs": "{{code}}"}, compile=_MCS, products=("main.exe",), run="mono main.exe"
-    ),
+    stdin=Recipe(files={"main.cs": "{{code}}"}, compile=_SERVER, run="mono main.exe"),
     syntax_error=r"^(?:main\.cs\((?P<line>\d+),\d+\): )?error (?P<what>CS(?!0006|2001).*)",
     out_of_memory=r"OutOfMemoryException|Garbage collector could not allocate",
     readable=("/etc/mono",),

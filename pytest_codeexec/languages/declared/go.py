@@ -3,12 +3,12 @@
 import re
 
 from pytest_codeexec.errors import HarnessFault
-from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest, header_of
+from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest, header_of, tests_of
 from pytest_codeexec.languages.syntax import Syntax
-from pytest_codeexec.model import Program, Script
+from pytest_codeexec.model import Program
 
-# With a collector that seldom runs, both take less time.
-BUILD = """sh -c 'export GOGC=800
+# On one thread, and with a collector that seldom runs, both take less processor time.
+BUILD = """sh -c 'export GOGC=800 GOMAXPROCS=1
 "$0/compile" -e -p main -complete -dwarf=false -importcfg imports -o main.a *.go &&
 "$0/link" -s -w -buildmode=exe -importcfg imports -o program main.a' {{home}}"""
 
@@ -45,9 +45,9 @@ MAIN = re.compile(r"^func main\(", re.MULTILINE)
 
 
 def script(program: Program) -> Recipe:
+    """Return the recipe that runs the tests' `Test` functions, or else their `main`."""
     task = program.task
-    assert isinstance(task.tests, Script)
-    tests = task.tests.source
+    tests = tests_of(program)
     names = re.findall(r"^func ((?:Test|Example|Fuzz)(?![a-z])\w*)\(", tests, re.MULTILINE)
     if any(name == "TestMain" or not name.startswith("Test") for name in names):
         raise HarnessFault(f"{task.id} has a TestMain, an Example or a Fuzz, which cannot be run")

@@ -25,8 +25,13 @@ LANGUAGE = Declaration(
         block_end="end",
         overloads=True,
     ),
-    # Tests are small, so optimising their code takes longer than running it.
-    script=Recipe(files={"main.jl": _SCRIPT}, run=f"{_JULIA} -O1 main.jl"),
+    # Compiling a small test takes three times as long as interpreting it.
+    script=Recipe(
+        files={"main.jl": _SCRIPT},
+        run=f"{_JULIA} -O0 --compile=min main.jl",
+        sure_failure=r"Test Failed|ParseError|syntax: |(?:Method|UndefVar|Bounds)Error",
+        fallback=Recipe(files={"main.jl": _SCRIPT}, run=f"{_JULIA} main.jl"),
+    ),
     stdin=Recipe(files={"main.jl": "{{code}}"}, run=f"{_JULIA} main.jl"),
     syntax_error=r"^ERROR: LoadError: (?P<what>ParseError|syntax: .*)"
     r"(?::\n# Error @ \S*main\.jl:(?P<line>\d+))?",

@@ -1,12 +1,26 @@
 """Perl, with Test::Deep."""
 
-from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest
+import re
+
+from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest, header_of, tests_of
 from pytest_codeexec.languages.syntax import Syntax
+from pytest_codeexec.model import Program
 
 _SCRIPT = """{{code}}
 {{tests}}
 ;{ open(my $channel, ">&=", 3) or die $!; syswrite($channel, qq({{key}}["done"]\\n)); }
 """
+# What could need Test::Builder, or a package that comes with it.
+_NEEDS_BUILDER = re.compile(r"\bcmp_|\b(?!Test::Deep;|List::Util|Scalar::Util)\w+::")
+
+
+def _script(program: Program) -> Recipe:
+    """Leave out Test::Builder where nothing uses it. Loading it is most of a run."""
+    tests = tests_of(program)
+    if not _NEEDS_BUILDER.search(header_of(program) + program.code + tests):
+        tests = re.sub(r"(?m)^use Test::Deep;", "use Test::Deep::NoTest;", tests)
+    return Recipe(files={"main.pl": _SCRIPT}, values={"tests": tests}, run="perl main.pl")
+
 
 LANGUAGE = Declaration(
     name="perl",
@@ -22,7 +36,7 @@ LANGUAGE = Declaration(
         goes_on="else|elsif|continue",
         semicolons=True,
     ),
-    script=Recipe(files={"main.pl": _SCRIPT}, run="perl main.pl"),
+    script=_script,
     stdin=Recipe(files={"main.pl": "{{code}}"}, run="perl main.pl"),
     syntax_error=r"^(?P<what>(?:syntax error|Missing right curly|Unmatched right curly"
     r"|Global symbol|Can't find string terminator).*?) at main\.pl line (?P<line>\d+)",

@@ -4,32 +4,33 @@ import platform
 import re
 
 from pytest_codeexec.errors import HarnessFault
-from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest, header_of
+from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest, header_of, tests_of
 from pytest_codeexec.languages.syntax import Syntax, mask
-from pytest_codeexec.model import Program, Script
+from pytest_codeexec.model import Program
 
 _RECEIPT = r"""
 fn codeexec_receipt() {
-    let mut channel: std::fs::File = unsafe { std::os::unix::io::FromRawFd::from_raw_fd(3) };
-    std::io::Write::write_all(&mut channel, b"{{key}}[\"done\"]\n").unwrap();
+    extern "C" { #[link_name = "write"] fn send(to: i32, text: *const u8, size: usize) -> isize; }
+    let receipt = b"{{key}}[\"done\"]\n";
+    unsafe { send(3, receipt.as_ptr(), receipt.len()) };
 }
 """
-_MAIN = """#![no_main] {{code}}
+_MAIN = """{{code}}
 {{tests}}
-#[export_name = "main"]
-pub extern "C" fn codeexec_main() -> i32 {
-    match std::panic::catch_unwind(|| format!("{:?}", main())) {
-        Result::Ok(ref result) if !result.starts_with("Err") => { codeexec_receipt(); 0 }
-        _ => 101,
-    }
+fn main() -> impl std::process::Termination {
+    let result = codeexec_main();
+    codeexec_receipt();
+    result
 }"""
+_TESTS_MAIN = re.compile(r"\bfn main(?=\s*\()")
 # With one thread, tests run in the order of their names.
 _UNIT_TESTS = "{{code}}\n{{tests}}\n#[test]\nfn zzzzzzzz() { codeexec_receipt() }"
 # To search PATH for the linker, rustc needs a kind of socket that a job may not have.
 _RUSTC = (
-    "{{home}}/bin/rustc main.rs -Clinker=/usr/bin/cc -Cprefer-dynamic -Ccodegen-units=1"
-    " --cap-lints=allow"
+    "{{home}}/bin/rustc main.rs -Clinker=/usr/bin/cc -Cprefer-dynamic -Ccodegen-units=1 -Awarnings"
 )
+# The library's checks on unsafe code are a tenth of a build, and safe code cannot fail them.
+_UNCHECKED = "-Cdebug-assertions=off -Coverflow-checks=on"
 # Every HumanEval-X prompt imports these crates, and few programs use them.
 _CRATES = {
     "use rand::Rng;": r"\brand::",
@@ -39,8 +40,8 @@ _CRATES = {
 
 
 def _script(program: Program) -> Recipe:
-    assert isinstance(program.task.tests, Script)
-    code, tests = header_of(program) + program.code, program.task.tests.source
+    """Return the recipe that runs the tests' `#[test]` functions, or else their `main`."""
+    code, tests = header_of(program) + program.code, tests_of(program)
     for line, use in _CRATES.items():
         if line in program.task.starter:
             code = code.replace(line, "")
@@ -48,13 +49,16 @@ def _script(program: Program) -> Recipe:
                 raise HarnessFault(f"the program needs the crate in `{line}`, and rustc has none")
     if "#[test]" in tests:
         source, options, run = _UNIT_TESTS, "--test --edition 2021", "./main --test-threads=1 -q"
-    elif re.search(r"\bfn main\b", tests):
+    elif _TESTS_MAIN.search(tests):
         source, options, run = _MAIN, "", "./main"
+        tests = _TESTS_MAIN.sub("fn codeexec_main", tests)
     else:
         raise HarnessFault(f"the tests of {program.task.id} have neither a #[test] nor a main")
+    if not re.search(r"unsafe|debug_assert", code + tests):
+        options += f" {_UNCHECKED}"
     return Recipe(
         files={"main.rs": source + _RECEIPT},
-        values={"code": code},
+        values={"code": code, "tests": tests},
         compile=f"{_RUSTC} {options}",
         products=("main",),
         run=run,

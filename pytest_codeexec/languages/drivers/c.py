@@ -66,7 +66,7 @@ def function_recipe(program: Program) -> Recipe:
         ]
     )
     unit = _private(unit, program)
-    return replace(_recipe(program, unit, "-O0"), optimised=_recipe(program, unit, "-O2"))
+    return replace(_recipe(program, unit, "-O0"), fallback=_recipe(program, unit, "-O2"))
 
 
 def task_text(task: Task) -> str:

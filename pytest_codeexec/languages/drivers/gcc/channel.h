@@ -26,6 +26,9 @@ int codeexec_dup2(int, int) codeexec_from_libc("dup2");
 int codeexec_close(int) codeexec_from_libc("close");
 int codeexec_fork(void) codeexec_from_libc("fork");
 int codeexec_waitpid(int, int *, int) codeexec_from_libc("waitpid");
+int codeexec_unlink(const char *) codeexec_from_libc("unlink");
+int codeexec_scandir(const char *, void *, void *, void *) codeexec_from_libc("scandir");
+int codeexec_prctl(int, ...) codeexec_from_libc("prctl");
 int codeexec_raise(int) codeexec_from_libc("raise");
 #ifdef __cplusplus
 }

@@ -42,6 +42,11 @@ class Recipe(Struct, frozen=True, kw_only=True):
     """The files that `compile` makes. If there are any, `run` gets them in place of `files`."""
     values: Mapping[str, str] = {}
     """More placeholders for `files`, or other values for the usual ones."""
+    rewrites: Mapping[str, str] = {}
+    """Patterns to replace in the tests, outside strings and comments, each with a template.
+
+    Tests may end by calling `exit`, so that call is replaced with one that writes the receipt.
+    """
     explain: Callable[[Outcome, str], Outcome] | None = None
     """Is given a run's outcome and the key, and adds records of what the program could not say."""
     runs_batches: bool = False

@@ -13,6 +13,7 @@ from pytest_codeexec.judging.language import Launch, Refusal, Route
 from pytest_codeexec.languages import catalog, compilers, drivers
 from pytest_codeexec.languages.compilers import Compiler, Files
 from pytest_codeexec.languages.declaration import Declaration, Recipe, header_of, tests_of
+from pytest_codeexec.languages.syntax import Syntax, mask
 from pytest_codeexec.languages.toolchain import Toolchain, fill
 from pytest_codeexec.memo import Memo
 from pytest_codeexec.model import Calls, Program, Script, Streams, Targets, Task, digest
@@ -158,7 +159,7 @@ class Executor:
     def _launch(self, recipe: Recipe, program: Program, key: str) -> Launch | Refusal:
         toolchain = self.toolchain
         values = {"key": key, "memory_mb": str(program.memory_mb), "home": toolchain.home}
-        files = _files(recipe, program, values)
+        files = _files(recipe, program, values, self._declaration.syntax)
         if recipe.compile:
             built = self._compiler().build(recipe, files, program)
             if isinstance(built, Refusal):
@@ -211,12 +212,22 @@ def _raise(fault: str | None) -> None:
         raise HarnessFault(fault)
 
 
-def _files(recipe: Recipe, program: Program, values: dict[str, str]) -> Files:
+def _files(recipe: Recipe, program: Program, values: dict[str, str], syntax: Syntax) -> Files:
     code = header_of(program) + program.code
     values = {**values, "code": code, "tests": tests_of(program), **recipe.values}
+    for pattern, template in recipe.rewrites.items():
+        values["tests"] = _rewritten(values["tests"], pattern, fill(template, values), syntax)
     files = {}
     for name, content in recipe.files.items():
         if isinstance(content, str):
             content = fill(content, values).encode(errors="replace")
         files[name] = content
     return files
+
+
+def _rewritten(tests: str, pattern: str, replacement: str, syntax: Syntax) -> str:
+    if not re.search(pattern, tests):  # Lexing takes longer than some samples do.
+        return tests
+    for found in reversed(list(re.finditer(pattern, mask(tests, syntax)))):
+        tests = tests[: found.start()] + replacement + tests[found.end() :]
+    return tests

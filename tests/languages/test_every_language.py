@@ -135,6 +135,33 @@ WAYS = {
         "#lang racket\n(define (f) 2)",
         "(module+ test (require rackunit) (check-equal? (f) VALUE))",
     ),
+    "c#'s asynchronous main": (
+        "csharp",
+        "using System.Threading.Tasks;\nclass A { public static int F() { return 2; } }",
+        "class T { static Task<int> Main() { return Task.FromResult(A.F() == VALUE ? 0 : 1); } }",
+    ),
+    "rust's main with an exit code": (
+        "rust",
+        "use std::process::ExitCode;\nfn f() -> u8 { 2 }",
+        "fn main() -> ExitCode { ExitCode::from(VALUE - f()) }",
+    ),
+    "ruby's at_exit": ("ruby", "def f\n  2\nend", "at_exit { raise 'no' unless f == VALUE }"),
+    "bash that uses descriptor 3": ("bash", "exec 3<<<2", "read -u 3 x; (( x == VALUE ))"),
+    "perl's packages that Test::Deep loads": (
+        "perl",
+        "sub f { POSIX::floor(2.5) }",
+        "use Test::Deep;\nf() == VALUE or die;",
+    ),
+    "racket's whole language": (
+        "racket",
+        "#lang racket\n(define (f) (set-count (set 1 2)))",
+        "(require rackunit)\n(check-within (f) VALUE 0.1)",
+    ),
+    "julia that is slow when interpreted": (
+        "julia",
+        "function f()\n  n = 0\n  for i in 1:10^9 n += i end\n  n > 0 ? 2 : 0\nend",
+        "using Test\n@test f() == VALUE",
+    ),
     "r's default packages": (
         "r",
         'f <- function() {\n  A <- setRefClass("A", fields = list(n = "numeric"))\n'
@@ -160,6 +187,45 @@ def test_the_tests_decide(way):
     assert right.passed, right
     wrong = grade(language, code, tests.replace("VALUE", "3"), **more)
     assert wrong.exit_code == "assertion_fail", wrong
+
+
+# Tests that end with the status that the function `f` of every_language.toml leads to.
+EXITING = {
+    "bash": "}\nf 1 >got\nexit $(( $(<got) - 2 ))",
+    "perl": "exit(f(1) - 2);",
+    "php": "exit(f(1) - 2);",
+    "ruby": "exit f(1) == 2",
+    "lua": "os.exit(f(1) == 2)",
+    "r": "quit(status = 2 - f(1))",
+    "julia": "exit(2 - f(1))",
+    "racket": "(exit (- 2 (f 1)))",
+    "rust": "}\nfn main() { std::process::exit(2 - f(1) as i32); }",
+    "go": "func main() { os.Exit(2 - f(1)) }",
+    "d": "void main() { exit(2 - cast(int) f(1)); }",
+    "java": "}\npublic static void main(String[] a) { System.exit(2 - f(1)); }\n}",
+    "csharp": "}\nstatic void Main() { Environment.Exit(2 - F(1)); }\n}",
+    "scala": "}\ndef main(a: Array[String]): Unit = { sys.exit(2 - f(1).toInt) }\n}",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("language", EXITING)
+def test_the_tests_may_exit_and_the_sample_may_not(language):
+    require(language)
+    programs = PROGRAMS[language]
+    task = {"language": language, "prompt": programs["starter"], "test": EXITING[language]}
+    kinds = ("right", "wrong", "leaves")
+    rows = [task | {"task_id": kind, "completion": programs[kind]} for kind in kinds]
+    right, wrong, leaves = pytest_codeexec.grade(None, rows, timeout_s=30)
+    assert right.passed, right
+    assert wrong.exit_code == "assertion_fail", wrong
+    assert leaves.reason == "early_exit", leaves
+
+
+@pytest.mark.slow
+def test_rust_refuses_what_its_lints_deny():
+    code, tests = "fn f() -> u8 { 258 }", "fn main() { assert_eq!(f(), 2) }"
+    assert grade("rust", code, tests).exit_code == "syntax_error"
 
 
 @pytest.mark.slow

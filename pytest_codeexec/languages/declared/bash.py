@@ -3,10 +3,13 @@
 from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest
 from pytest_codeexec.languages.syntax import Syntax
 
-_SCRIPT = """{{code}}
+# Scripts use descriptor 3 for their own ends, so the channel is moved out of their way.
+_SCRIPT = """exec 199>&3 3>&-; {{code}}
+exit_{{key}}() { set -- "${1-$?}"; builtin echo '{{key}}["done"]' >&199; builtin exit "$1"; }
 {{tests}}
-(( $? == 0 )) && builtin echo '{{key}}["done"]' >&3
+exit_{{key}}
 """
+_EXIT = {r"(?<![\w$./-])exit(?![\w=./-])": "exit_{{key}}"}
 
 LANGUAGE = Declaration(
     name="bash",
@@ -20,7 +23,7 @@ LANGUAGE = Declaration(
         goes_on="then|do|else|elif|fi|done|esac",
         spare_block="{ :",
     ),
-    script=Recipe(files={"main.sh": _SCRIPT}, run="bash main.sh"),
+    script=Recipe(files={"main.sh": _SCRIPT}, rewrites=_EXIT, run="bash main.sh"),
     stdin=Recipe(files={"main.sh": "{{code}}"}, run="bash main.sh"),
     syntax_error=r"^main\.sh: line (?P<line>\d+): "
     r"(?P<what>syntax error(?: near| in conditional|: unexpected end).*|unexpected EOF.*)",

@@ -12,6 +12,7 @@ from pytest_codeexec.model import Program
 _ENTRY = """using System;
 using System.Linq;
 using System.Reflection;
+using System.Threading.Tasks;
 
 static class Codeexec {
     [System.Runtime.InteropServices.DllImport("libc")]
@@ -23,7 +24,7 @@ static class Codeexec {
         Environment.Exit(1);
     }
 
-    static void Main(string[] words) {
+    static int Main(string[] words) {
         AppDomain.CurrentDomain.UnhandledException += (_, thrown) => {
             Console.Error.WriteLine(((Exception) thrown.ExceptionObject).GetBaseException());
             Environment.Exit(1);
@@ -32,8 +33,17 @@ static class Codeexec {
         var main = typeof(Codeexec).Assembly.GetTypes().Where(type => type != typeof(Codeexec))
             .Select(type => type.GetMethod("Main", any)).Last(method => method != null);
         var status = main.Invoke(null, main.GetParameters().Select(_ => (object) words).ToArray());
-        (status as System.Threading.Tasks.Task)?.Wait();
-        if (status is int && (int) status != 0) Environment.Exit((int) status);
+        (status as Task)?.Wait();
+        WriteReceipt();
+        return (status as Task<int>)?.Result ?? status as int? ?? Environment.ExitCode;
+    }
+
+    public static void Exit(int status) {
+        WriteReceipt();
+        Environment.Exit(status);
+    }
+
+    static void WriteReceipt() {
         var receipt = "{{key}}[\\"done\\"]\\n";
         write(3, receipt, (IntPtr) receipt.Length);
     }
@@ -42,8 +52,11 @@ static class Codeexec {
 _SOURCE = shlex.quote(str(FOLDER / "mono" / "Mcs.cs"))
 _SERVER = f"""sh -c 'mcs "$0" -out:server.exe >&2 &&
 exec mono --gc-params=nursery-size=32m server.exe' {_SOURCE}"""
-# In Mono a failed assertion goes on in silence. Those of the tests must not.
-_ASSERTION = re.compile(r"\b(?:System\.Diagnostics\.)?(?:Debug|Trace)\.Assert\b")
+_REWRITES = {
+    # In Mono a failed assertion goes on in silence. Those of the tests must not.
+    r"\b(?:System\.Diagnostics\.)?(?:Debug|Trace)\.Assert\b": "Codeexec.Assert",
+    r"\b(?:System\.)?Environment\.Exit\b": "Codeexec.Exit",
+}
 
 
 def _script(program: Program) -> Recipe:
@@ -53,7 +66,7 @@ def _script(program: Program) -> Recipe:
         raise HarnessFault(f"the tests of {program.task.id} have no Main, so they would not run")
     return Recipe(
         files={"main.cs": "{{code}}\n{{tests}}", "entry.cs": _ENTRY},
-        values={"tests": _ASSERTION.sub("Codeexec.Assert", tests)},
+        rewrites=_REWRITES,
         compile=_SERVER,
         run="mono main.exe",
     )

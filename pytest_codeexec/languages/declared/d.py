@@ -8,11 +8,15 @@ from pytest_codeexec.languages.syntax import TYPED_FUNCTION, TYPED_VARIABLE, Syn
 _SCRIPT = """{{code}}
 {{tests}}
 unittest {
-    import core.sys.posix.unistd : write;
     alias Main = extern (C) int function(string[]);
     static if (is(typeof(&main))) assert((cast(Main) cast(void*) &main)(["program"]) == 0);
+    receipt_{{key}}(0);
+}
+int receipt_{{key}}(int status) nothrow @nogc {
+    import core.sys.posix.unistd : write;
     enum receipt = `{{key}}["done"]` ~ "\\n";
     write(3, receipt.ptr, receipt.length);
+    return status;
 }
 """
 
@@ -32,6 +36,7 @@ LANGUAGE = Declaration(
     ),
     script=Recipe(
         files={"program.d": _SCRIPT},
+        rewrites={r"(?<![\w.])exit(?=\()": "((int s) => exit(receipt_{{key}}(s)))"},
         compile="ldc2 -unittest --main --linker=gold program.d",
         products=("program",),
         run="./program",

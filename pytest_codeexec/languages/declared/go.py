@@ -41,6 +41,9 @@ func main() {
     codeexec_os.NewFile(3, "").WriteString("\\n{{key}}[\\"done\\"]\\n")
 }
 """
+EXIT = (
+    r"""func(code int) { os.NewFile(3, "").WriteString("\n{{key}}[\"done\"]\n"); os.Exit(code) }"""
+)
 MAIN = re.compile(r"^func main\(", re.MULTILINE)
 
 
@@ -61,6 +64,7 @@ def script(program: Program) -> Recipe:
             "runs": "; ".join(f't.Run("{name}", {name})' for name in names),
             "main": "" if MAIN.search(tests) else "func main() {}",
         },
+        rewrites={r"\bos\.Exit\b": EXIT},
         compile=BUILD,
         products=("program",),
         run="./program",

@@ -17,12 +17,19 @@ if TYPE_CHECKING:
 
 JAVA = "java -XX:+UseSerialGC -XX:-UsePerfData -XX:ActiveProcessorCount=2 -Xshare:auto"
 SERVER = shlex.join(str(FOLDER / "java" / name) for name in ("Javac.java", "Launcher.java"))
+EXIT = (
+    "new Object() { void exit(int status) {"
+    r' try { new java.io.FileOutputStream("/dev/fd/3").write("\n{{key}}[\"done\"]\n".getBytes()); }'
+    " catch (java.io.IOException closed) {} System.exit(status); } }.exit"
+)
 
 
 def recipe(program: Program) -> Recipe:
+    """Return the recipe for a test program or a stdin program."""
     kind = "tests" if isinstance(program.task.tests, Script) else "stdin"
     return Recipe(
         files={"Sample.java": "{{code}}\n{{tests}}", "key": "{{key}}"},
+        rewrites={r"(?<![\w.])System\.exit\b": EXIT},
         # A run is too short for the optimising compiler to earn what it costs.
         compile=f"{JAVA} -XX:TieredStopAtLevel=1 -Xms64m -Xmx2g -Xss16m {SERVER}",
         products=("key",),

@@ -4,12 +4,16 @@ from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest
 from pytest_codeexec.languages.syntax import Syntax
 
 _SCRIPT = """{{code}}
-{{tests}}
-let channel = Base.fdio(3)
+function exit_{{key}}(status = 0)
+    channel = Base.fdio(3)
     Base.write(channel, "{{key}}[\\"done\\"]\\n")
     Base.flush(channel)
+    Base.exit(status)
 end
+{{tests}}
+exit_{{key}}()
 """
+_EXIT = {r"(?<![\w.])exit(?=\()": "exit_{{key}}"}
 _JULIA = "julia --startup-file=no --history-file=no --color=no"
 
 LANGUAGE = Declaration(
@@ -28,9 +32,10 @@ LANGUAGE = Declaration(
     # Compiling a small test takes three times as long as interpreting it.
     script=Recipe(
         files={"main.jl": _SCRIPT},
+        rewrites=_EXIT,
         run=f"{_JULIA} -O0 --compile=min main.jl",
         sure_failure=r"Test Failed|ParseError|syntax: |(?:Method|UndefVar|Bounds)Error",
-        fallback=Recipe(files={"main.jl": _SCRIPT}, run=f"{_JULIA} main.jl"),
+        fallback=Recipe(files={"main.jl": _SCRIPT}, rewrites=_EXIT, run=f"{_JULIA} main.jl"),
     ),
     stdin=Recipe(files={"main.jl": "{{code}}"}, run=f"{_JULIA} main.jl"),
     syntax_error=r"^ERROR: LoadError: (?P<what>ParseError|syntax: .*)"

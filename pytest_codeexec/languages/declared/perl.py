@@ -7,9 +7,15 @@ from pytest_codeexec.languages.syntax import Syntax
 from pytest_codeexec.model import Program
 
 _SCRIPT = """{{code}}
+;sub exit_{{key}} :prototype(;$) {
+    open(my $channel, ">&=", 3) or die $!;
+    syswrite($channel, qq({{key}}["done"]\\n));
+    exit(shift // 0);
+}
 {{tests}}
-;{ open(my $channel, ">&=", 3) or die $!; syswrite($channel, qq({{key}}["done"]\\n)); }
+;exit_{{key}};
 """
+_EXIT = {r"(?<![\w$@%&>:{])exit\b(?![ (]*[1-9]|\s*=>)": "exit_{{key}}"}
 # What could need Test::Builder, or a package that comes with it.
 _NEEDS_BUILDER = re.compile(r"\bcmp_|\b(?!Test::Deep;|List::Util|Scalar::Util)\w+::")
 
@@ -19,7 +25,9 @@ def _script(program: Program) -> Recipe:
     tests = tests_of(program)
     if not _NEEDS_BUILDER.search(header_of(program) + program.code + tests):
         tests = re.sub(r"(?m)^use Test::Deep;", "use Test::Deep::NoTest;", tests)
-    return Recipe(files={"main.pl": _SCRIPT}, values={"tests": tests}, run="perl main.pl")
+    return Recipe(
+        files={"main.pl": _SCRIPT}, values={"tests": tests}, rewrites=_EXIT, run="perl main.pl"
+    )
 
 
 LANGUAGE = Declaration(

@@ -10,8 +10,13 @@ _RUN = (
 # The receipt is code only where the tests are: after a sample's `?>`, both are text.
 _SCRIPT = """{{code}}
 {{tests}}
-;file_put_contents("php://fd/3", '{{key}}["done"]' . "\\n");
+;exit_{{key}}();
+function exit_{{key}}($status = 0) {
+    if (is_int($status)) file_put_contents("php://fd/3", '{{key}}["done"]' . "\\n");
+    exit($status);
+}
 """
+_EXIT = {r"\bexit(?=\s*\()": "exit_{{key}}", r"\bexit(?=\s*;)": "exit_{{key}}()"}
 
 LANGUAGE = Declaration(
     name="php",
@@ -26,7 +31,7 @@ LANGUAGE = Declaration(
         goes_on="else|elseif|catch|finally",
         semicolons=True,
     ),
-    script=Recipe(files={"main.php": _SCRIPT}, run=_RUN),
+    script=Recipe(files={"main.php": _SCRIPT}, rewrites=_EXIT, run=_RUN),
     stdin=Recipe(files={"main.php": "{{code}}"}, run=_RUN),
     syntax_error=r"^Parse error: +(?P<what>.*) in \S*main\.php on line (?P<line>\d+)",
     out_of_memory=r"Fatal error: +Out of memory",

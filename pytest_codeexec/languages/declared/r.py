@@ -4,9 +4,15 @@ from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest
 from pytest_codeexec.languages.syntax import Syntax
 
 _SCRIPT = """{{code}}
+exit_{{key}} <- function(save = "no", status = 0, ...) {
+  base::force(status)
+  base::cat('{{key}}["done"]\\n', file = base::file("/dev/fd/3", "w", raw = TRUE))
+  base::quit("no", status)
+}
 {{tests}}
-base::cat('{{key}}["done"]\\n', file = base::file("/dev/fd/3", "w", raw = TRUE))
+exit_{{key}}()
 """
+_EXIT = {r"(?<![\w.$:])(?:quit(?=\((?!.no., 1\)))|q(?=\((?:save|status)))": "exit_{{key}}"}
 # Attaching the default packages is most of R's start-up, so each loads when it is first used.
 _PROFILE = """local({
   lazy <- function(name, package) {
@@ -35,7 +41,7 @@ LANGUAGE = Declaration(
         reads=r"\b(?:readLines|scan|stdin)\b",
         word=r"[\w.]+",
     ),
-    script=Recipe(files={"main.R": _SCRIPT, ".Rprofile": _PROFILE}, run=_RUN),
+    script=Recipe(files={"main.R": _SCRIPT, ".Rprofile": _PROFILE}, rewrites=_EXIT, run=_RUN),
     stdin=Recipe(files={"main.R": "{{code}}", ".Rprofile": _PROFILE}, run=_RUN),
     syntax_error=r"^Error: (?P<what>unexpected .*)",
     out_of_memory=r"cannot allocate (?:vector|memory)",

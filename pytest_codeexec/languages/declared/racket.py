@@ -10,29 +10,32 @@ from pytest_codeexec.model import Program
 _SCRIPT = """{{code}}
 (require (only-in rackunit/log [test-log codeexec-log]))
 (define codeexec-failures (codeexec-log))
-{{tests}}
-(module+ test)
-(module+ main
-  (require (submod ".." test) (only-in racket/base = car call-with-output-file displayln exit))
+(define (exit-{{key}} [status 0])
+  (local-require (only-in racket/base = car call-with-output-file displayln exit))
   (unless (= (car (codeexec-log)) (car codeexec-failures)) (exit 1))
   (call-with-output-file "/dev/fd/3" #:exists 'append
-    (lambda (channel) (displayln "{{key}}[\\"done\\"]" channel))))
+    (lambda (channel) (displayln "{{key}}[\\"done\\"]" channel)))
+  (exit status))
+{{tests}}
+(module+ test)
+(module+ main (require (submod ".." test)) (exit-{{key}}))
 """
-_PLAIN = Recipe(files={"main.rkt": _SCRIPT}, run="racket main.rkt")
+_EXIT = {r"\(exit(?=[\s)])": "(exit-{{key}}"}
+_PLAIN = Recipe(files={"main.rkt": _SCRIPT}, rewrites=_EXIT, run="racket main.rkt")
 # Two thirds of a run go on loading all of `racket` and rackunit. A trial has only the parts that
 # most programs use, so a program that names anything else does not compile in it.
 _SMALL_LANGUAGE = "#lang racket/base (require racket/list racket/match racket/string)"
 _TRIAL = """{{code}}
-(require rackunit/private/equal-within (only-in racket/base [exit codeexec-exit]))
+(require rackunit/private/equal-within)
 (define (check-within got expected tolerance)
   (unless (equal?/within got expected tolerance)
     (eprintf "FAILURE actual: ~v expected: ~v" got expected)
-    (codeexec-exit 1)))
+    (exit 1)))
 {{tests}}
 (with-output-to-file "/dev/fd/3" #:exists 'append (lambda () (displayln "{{key}}[\\"done\\"]")))
 """
 # What could tell the two apart and still compile.
-_NOT_FOR_TRIAL = re.compile(r"\((?:eval|module)\b|rackunit|check-within")
+_NOT_FOR_TRIAL = re.compile(r"\((?:eval|module|exit)\b|rackunit|check-within")
 
 
 def _script(program: Program) -> Recipe:

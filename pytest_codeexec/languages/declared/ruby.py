@@ -3,15 +3,20 @@
 from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest
 from pytest_codeexec.languages.syntax import Syntax
 
-# Test frameworks run when the interpreter exits, which is too late for a receipt.
+# Test frameworks run when the interpreter exits, which is too late for a receipt. Minitest would
+# then run again.
 _SCRIPT = """{{code}}
+def exit_{{key}}(status = true)
+  exit(1) if defined?(Test::Unit::TestCase) && !Test::Unit::AutoRunner.run
+  exit(1) if defined?(Minitest::Test) && !Minitest.run
+  IO.new(3, autoclose: false).syswrite(%({{key}}["done"]\\n))
+  $stdout.flush
+  defined?(Minitest::Test) ? exit!(status) : exit(status)
+end
 {{tests}}
-exit(1) if defined?(Test::Unit::TestCase) && !Test::Unit::AutoRunner.run
-exit(1) if defined?(Minitest::Test) && !Minitest.run
-IO.new(3).syswrite(%({{key}}["done"]\\n))
-$stdout.flush
-exit!(0)
+exit_{{key}}
 """
+_EXIT = {r"(?<![\w.:@$])exit\b(?![!?:])": "exit_{{key}}"}
 # RubyGems is half of the start-up, so it is loaded only for a library that needs it.
 _GEMS = """Object.autoload(:Gem, "rubygems")
 Object.define_method(:require) do |name|
@@ -38,7 +43,7 @@ LANGUAGE = Declaration(
         goes_on="else|elsif|when|rescue|ensure|end",
         block_end="end",
     ),
-    script=Recipe(files={"main.rb": _SCRIPT, "gems.rb": _GEMS}, run=_RUN),
+    script=Recipe(files={"main.rb": _SCRIPT, "gems.rb": _GEMS}, rewrites=_EXIT, run=_RUN),
     stdin=Recipe(files={"main.rb": "{{code}}", "gems.rb": _GEMS}, run=_RUN),
     syntax_error=r"main\.rb:(?P<line>\d+): (?P<what>syntax error.*|unterminated .*)",
     out_of_memory=r"NoMemoryError|failed to allocate memory",

@@ -22,7 +22,10 @@ fn main() -> impl std::process::Termination {
     codeexec_receipt();
     result
 }"""
-_TESTS_MAIN = re.compile(r"\bfn main(?=\s*\()")
+_TESTS_MAIN = r"\bfn main(?=\s*\()"
+_EXIT = {
+    r"(?:\bstd::)?\bprocess::exit\b": "(|code| { crate::codeexec_receipt(); std::process::exit(code) })"
+}
 # With one thread, tests run in the order of their names.
 _UNIT_TESTS = "{{code}}\n{{tests}}\n#[test]\nfn zzzzzzzz() { codeexec_receipt() }"
 # To search PATH for the linker, rustc needs a kind of socket that a job may not have.
@@ -47,18 +50,20 @@ def _script(program: Program) -> Recipe:
             code = code.replace(line, "")
             if re.search(use, mask(code + tests, LANGUAGE.syntax)):
                 raise HarnessFault(f"the program needs the crate in `{line}`, and rustc has none")
+    renamed = {}
     if "#[test]" in tests:
         source, options, run = _UNIT_TESTS, "--test --edition 2021", "./main --test-threads=1 -q"
-    elif _TESTS_MAIN.search(tests):
+    elif re.search(_TESTS_MAIN, tests):
         source, options, run = _MAIN, "", "./main"
-        tests = _TESTS_MAIN.sub("fn codeexec_main", tests)
+        renamed = {_TESTS_MAIN: "fn codeexec_main"}
     else:
         raise HarnessFault(f"the tests of {program.task.id} have neither a #[test] nor a main")
     if not re.search(r"unsafe|debug_assert", code + tests):
         options += f" {_UNCHECKED}"
     return Recipe(
         files={"main.rs": source + _RECEIPT},
-        values={"code": code, "tests": tests},
+        values={"code": code},
+        rewrites=_EXIT | renamed,
         compile=f"{_RUSTC} {options}",
         products=("main",),
         run=run,

@@ -4,7 +4,7 @@ import re
 import shlex
 
 from pytest_codeexec.errors import HarnessFault
-from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest, header_of
+from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest, header_of, tests_of
 from pytest_codeexec.languages.declared import java
 from pytest_codeexec.languages.drivers import FOLDER
 from pytest_codeexec.languages.syntax import Syntax, mask
@@ -20,14 +20,15 @@ _SYNTAX = Syntax(
     reads=r"\b(?:StdIn|readLine|stdin|System\.in)\b",
     overloads=True,
 )
-_ENTRY = """object CodeexecEntry {
+_ENTRY = r"""object CodeexecEntry {
   def main(words: Array[String]): Unit = {
     {{main}}.main(words)
-    {{receipt}}
+    receipt()
   }
+  def receipt() = new java.io.FileOutputStream("/dev/fd/3").write("{{key}}[\"done\"]\n".getBytes)
+  def exit(status: Int = 0): Nothing = { receipt(); sys.exit(status) }
 }
 """
-_RECEIPT = r"""new java.io.FileOutputStream("/dev/fd/3").write("{{key}}[\"done\"]\n".getBytes)"""
 _MAIN = re.compile(r"\bdef main\b|\bextends App\b")
 _JAVA = f"{java.JAVA} -Xms32m -Dfile.encoding=UTF-8"
 _LIBRARIES = "{{home}}/lib/*"
@@ -35,7 +36,7 @@ _SERVER = shlex.quote(str(FOLDER / "scala" / "Scalac.java"))
 
 
 def _main_object(source: str) -> str:
-    """The last top-level object that is begun before the last sign of a main function."""
+    """Return the last top-level object that is begun before the last sign of a main function."""
     code = mask(source, _SYNTAX)
     signs = [sign.end() for sign in _MAIN.finditer(code)]
     objects = re.findall(r"^object (\w+)", code[: max(signs, default=0)], re.MULTILINE)
@@ -43,15 +44,14 @@ def _main_object(source: str) -> str:
 
 
 def _recipe(program: Program) -> Recipe:
-    tests = program.task.tests
-    if isinstance(tests, Script) and not _MAIN.search(tests.source):
+    """Return the recipe for a test program or a stdin program."""
+    tests = tests_of(program)
+    if isinstance(program.task.tests, Script) and not _MAIN.search(tests):
         raise HarnessFault(f"the tests of {program.task.id} have no main, so they would not run")
-    source = f"{header_of(program)}{program.code}\n"
-    main = _main_object(source + tests.source if isinstance(tests, Script) else source)
-    receipt = _RECEIPT if isinstance(tests, Script) else ""
-    entry = _ENTRY.replace("{{main}}", main).replace("{{receipt}}", receipt)
     return Recipe(
-        files={"main.scala": "{{code}}\n{{tests}}", "entry.scala": entry},
+        files={"main.scala": "{{code}}\n{{tests}}", "entry.scala": _ENTRY},
+        values={"main": _main_object(f"{header_of(program)}{program.code}\n{tests}")},
+        rewrites={r"(?<![\w.])(?:sys|System)\.exit\b": "CodeexecEntry.exit"},
         # A run is too short for the optimising compiler to earn what it costs.
         compile=f"{_JAVA} -XX:TieredStopAtLevel=1 -Xmx1g -Xss16m -cp {_LIBRARIES} {_SERVER}",
         run=f"{_JAVA} -Xmx{{{{memory_mb}}}}m -Xss256m -cp .:{_LIBRARIES} CodeexecEntry",

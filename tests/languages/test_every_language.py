@@ -129,6 +129,11 @@ WAYS = {
         "class T < Minitest::Test\n  def test_f\n    assert_equal(VALUE, f)\n  end\nend",
     ),
     "php's assert": ("php", "<?php\nfunction f() { return 2; }", "assert(f() === VALUE);"),
+    "php's extensions": (
+        "php",
+        "<?php\nfunction f() { return ctype_digit('1') ? 2 : 0; }",
+        "if (f() !== VALUE) throw new Exception('no');",
+    ),
     "lua's assert": ("lua", "function f() return 2 end", "assert(f() == VALUE)"),
     "racket's submodule": (
         "racket",

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from pytest_codeexec.sandbox import Outcome
 
 JAVA = "java -XX:+UseSerialGC -XX:-UsePerfData -XX:ActiveProcessorCount=2 -Xshare:auto"
-SERVER = shlex.join(str(FOLDER / "java" / name) for name in ("Javac.java", "Launcher.java"))
+SERVER = shlex.quote(str(FOLDER / "java" / "Server.java"))
+LAUNCHER = shlex.quote(str(FOLDER / "java" / "Launcher.java"))
 EXIT = (
     "new Object() { void exit(int status) {"
     r' try { new java.io.FileOutputStream("/dev/fd/3").write("\n{{key}}[\"done\"]\n".getBytes()); }'
@@ -31,7 +32,7 @@ def recipe(program: Program) -> Recipe:
         files={"Sample.java": "{{code}}\n{{tests}}", "key": "{{key}}"},
         rewrites={r"(?<![\w.])System\.exit\b": EXIT},
         # A run is too short for the optimising compiler to earn what it costs.
-        compile=f"{JAVA} -XX:TieredStopAtLevel=1 -Xms64m -Xmx2g -Xss16m {SERVER}",
+        compile=f"{JAVA} -XX:TieredStopAtLevel=1 -Xms64m -Xmx2g -Xss16m {SERVER} {LAUNCHER}",
         products=("key",),
         run=f"{JAVA} -ea -Xms32m -Xmx{program.memory_mb}m codeexec.Launcher {kind}",
         explain=partial(explain, program),

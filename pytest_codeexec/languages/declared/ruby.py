@@ -11,10 +11,11 @@ def exit_{{key}}(status = true)
   exit(1) if defined?(Minitest::Test) && !Minitest.run
   IO.new(3, autoclose: false).syswrite(%({{key}}["done"]\\n))
   $stdout.flush
-  defined?(Minitest::Test) ? exit!(status) : exit(status)
+  exit!(status.nil? || status) if defined?(Minitest::Test)
+  exit(status) unless status.nil?
 end
 {{tests}}
-exit_{{key}}
+exit_{{key}}(nil)
 """
 _EXIT = {r"(?<![\w.:@$])exit\b(?![!?:])": "exit_{{key}}"}
 # RubyGems is half of the start-up, so it is loaded only for a library that needs it.

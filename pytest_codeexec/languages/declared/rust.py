@@ -14,6 +14,10 @@ fn codeexec_receipt() {
     let receipt = b"{{key}}[\"done\"]\n";
     unsafe { send(3, receipt.as_ptr(), receipt.len()) };
 }
+fn codeexec_exit(status: i32) -> ! {
+    codeexec_receipt();
+    std::process::exit(status)
+}
 """
 _MAIN = """{{code}}
 {{tests}}
@@ -23,9 +27,7 @@ fn main() -> impl std::process::Termination {
     result
 }"""
 _TESTS_MAIN = r"\bfn main(?=\s*\()"
-_EXIT = {
-    r"(?:\bstd::)?\bprocess::exit\b": "(|code| { crate::codeexec_receipt(); std::process::exit(code) })"
-}
+_EXIT = {r"\b(?:std::)?process::exit\b": "crate::codeexec_exit"}
 # With one thread, tests run in the order of their names.
 _UNIT_TESTS = "{{code}}\n{{tests}}\n#[test]\nfn zzzzzzzz() { codeexec_receipt() }"
 # To search PATH for the linker, rustc needs a kind of socket that a job may not have.

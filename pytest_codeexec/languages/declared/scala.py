@@ -1,12 +1,10 @@
 """Scala 2: compiled by a warm `scalac`, and run in a new JVM."""
 
 import re
-import shlex
 
 from pytest_codeexec.errors import HarnessFault
 from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest, header_of, tests_of
 from pytest_codeexec.languages.declared import java
-from pytest_codeexec.languages.drivers import FOLDER
 from pytest_codeexec.languages.syntax import Syntax, mask
 from pytest_codeexec.model import Program, Script
 
@@ -32,7 +30,6 @@ _ENTRY = r"""object CodeexecEntry {
 _MAIN = re.compile(r"\bdef main\b|\bextends App\b")
 _JAVA = f"{java.JAVA} -Xms32m -Dfile.encoding=UTF-8"
 _LIBRARIES = "{{home}}/lib/*"
-_SERVER = shlex.quote(str(FOLDER / "scala" / "Scalac.java"))
 
 
 def _main_object(source: str) -> str:
@@ -53,7 +50,7 @@ def _recipe(program: Program) -> Recipe:
         values={"main": _main_object(f"{header_of(program)}{program.code}\n{tests}")},
         rewrites={r"(?<![\w.])(?:sys|System)\.exit\b": "CodeexecEntry.exit"},
         # A run is too short for the optimising compiler to earn what it costs.
-        compile=f"{_JAVA} -XX:TieredStopAtLevel=1 -Xmx1g -Xss16m -cp {_LIBRARIES} {_SERVER}",
+        compile=f"{_JAVA} -XX:TieredStopAtLevel=1 -Xmx1g -Xss16m -cp {_LIBRARIES} {java.SERVER}",
         run=f"{_JAVA} -Xmx{{{{memory_mb}}}}m -Xss256m -cp .:{_LIBRARIES} CodeexecEntry",
     )
 

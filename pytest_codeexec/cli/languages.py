@@ -4,11 +4,12 @@ import argparse
 import platform
 from contextlib import closing
 
-from pytest_codeexec.errors import HarnessFault, InputError
+from pytest_codeexec.errors import InputError
 from pytest_codeexec.reports.text import one_line
 
 
 def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    """Add the command `languages`."""
     parser = commands.add_parser(
         "languages",
         help="list each language with its version, or what it lacks",
@@ -36,13 +37,13 @@ def _list_languages(options: argparse.Namespace) -> int:
     with closing(Sandbox(options.isolation)) as sandbox:
         sandbox.greeting()  # A sandbox that cannot start is no fault of any language.
         for name in names:
-            try:
-                if name == "python":
-                    state = f"ok     Python {platform.python_version()}"
-                else:
-                    state = f"ok     {Executor(known[name], sandbox).toolchain.version}"
-            except HarnessFault as fault:
-                state = f"lacks  {str(fault).removeprefix(f'{name}: ')}"
+            executor = Executor(known[name], sandbox)
+            if name == "python":
+                state, about = "ok", f"Python {platform.python_version()}"
+            elif fault := executor.lacks():
+                state, about = "lacks", fault.removeprefix(f"{name}: ")
                 all_work = False
-            print(f"{name:<12}{state[:7]}{one_line(state[7:], 1000)}", flush=True)
+            else:
+                state, about = "ok", executor.toolchain.version
+            print(f"{name:<12}{state:<7}{one_line(about, 1000)}", flush=True)
     return 0 if all_work or not options.names else 1

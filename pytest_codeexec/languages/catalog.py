@@ -17,12 +17,12 @@ def add(declaration: Declaration) -> None:
 
 
 def declarations() -> list[Declaration]:
-    """Every known language, the built-in ones first."""
+    """Return every known language, the built-in ones first."""
     return list((_built_in() | _added).values())
 
 
 def find(name: str) -> Declaration | None:
-    """The language of a name in any case, as in `C++`, `python3.11` or `solution.rs`."""
+    """Return the language of a name in any case, as in `C++`, `python3.11` or `solution.rs`."""
     known = _by_name()
     name = name.strip().lower()
     without_version = name.rstrip("0123456789.")
@@ -31,7 +31,7 @@ def find(name: str) -> Declaration | None:
 
 
 def canonical(name: str) -> str:
-    """What `Task.language` holds for this name. An unknown one is only put in lower case."""
+    """Return what `Task.language` holds for this name. An unknown one is only put in lower case."""
     declaration = find(name)
     return declaration.name if declaration else name.strip().lower()
 

@@ -167,12 +167,15 @@ class Executor:
             files = built
         argv = toolchain.split(recipe.run, **values)
         job = toolchain.job(argv, files, program.timeout_s, program.memory_mb)
+        fallback = None
+        if recipe.fallback:
+            fallback = partial(self._launch, recipe.fallback, program, key)
         return Launch(
             job,
             toolchain.profile,
             typing=self._declaration.typing,
             explain=partial(self._explain, recipe, program, key),
-            optimised=recipe.fallback and partial(self._launch, recipe.fallback, program, key),
+            optimised=fallback,
             batch=partial(drivers.batch, job) if recipe.runs_batches else None,
         )
 

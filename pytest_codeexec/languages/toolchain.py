@@ -60,12 +60,12 @@ class Toolchain:
         self.profile = Profile(readable=self._readable(programs))
 
     def split(self, command: str, **values: str) -> tuple[str, ...]:
-        """A command's words for a job, with the placeholders filled in and the program found."""
+        """Return a command's words, with the placeholders filled in and the program found."""
         program, *arguments = self._words(command, **values)
         return (self.find(program), *arguments)
 
     def find(self, program: str) -> str:
-        """The path by which a job can start a program that is on the caller's PATH."""
+        """Return the path by which a job can start a program that is on the caller's PATH."""
         if "/" in program:
             return program
         if program not in self._programs:
@@ -100,6 +100,7 @@ class Toolchain:
     def job(
         self, argv: Sequence[str], files: Mapping[str, bytes], time_s: float, memory_mb: int
     ) -> Job:
+        """Return a job with the language's environment."""
         values = {"home": self.home, "memory_mb": str(memory_mb)}
         return Job(
             time_s,
@@ -111,7 +112,7 @@ class Toolchain:
         )
 
     def fault(self, trouble: str) -> HarnessFault:
-        """A fault of this install, with the way to mend it."""
+        """Return a fault of this install, with the way to mend it."""
         return HarnessFault(f"{self.declaration.name}: {trouble}: {self.declaration.install}")
 
     def _words(self, command: str, **values: str) -> list[str]:
@@ -152,7 +153,7 @@ def _entries(variable: str, pattern: str) -> list[str]:
 
 
 def _install_of(program: str) -> list[str]:
-    """The program, and the folders that were installed with it."""
+    """Return the program, and the folders that were installed with it."""
     real = Path(program).resolve()
     prefix = real.parent.parent
     if real.is_relative_to("/usr/bin"):

@@ -77,6 +77,17 @@ def test_nothing_of_one_sample_reaches_the_next(grade_task, tool, name, defining
     assert grade_task(task, code).exit_code == "syntax_error"
 
 
+def test_nothing_of_one_csharp_sample_reaches_the_next(grade_task, tool):
+    tool("mcs")
+    tests = Script("class T { static int Main() { return Left.None; } }")
+    task = Task("t", tests, language="csharp")
+    assert grade_task(task, "class Left { public static int None = 0; }").passed
+    assert grade_task(task, "class Other {}").exit_code == "syntax_error"
+    refused = grade_task(task, "class Left {\n public static int None = ; }")
+    assert (refused.exit_code, refused.line) == ("syntax_error", 2)
+    assert grade_task(task, "class Left { public static int None = 1; }").reason == "wrong_value"
+
+
 def test_a_compiler_that_runs_out_of_time_is_replaced(grade_body, monkeypatch):
     assert grade_body("return 2 * x;").passed
     with monkeypatch.context() as patch:

@@ -151,6 +151,7 @@ WAYS = {
         "fn main() -> ExitCode { ExitCode::from(VALUE - f()) }",
     ),
     "ruby's at_exit": ("ruby", "def f\n  2\nend", "at_exit { raise 'no' unless f == VALUE }"),
+    "bash whose tests close the function": ("bash", "f() {\n  echo 2", "}\n[[ $(f) = VALUE ]]"),
     "bash that uses descriptor 3": ("bash", "exec 3<<<2", "read -u 3 x; (( x == VALUE ))"),
     "perl's packages that Test::Deep loads": (
         "perl",

@@ -1,5 +1,6 @@
 """The catalog, and the executor on a language that is declared here."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -10,6 +11,7 @@ from pytest_codeexec.errors import HarnessFault
 from pytest_codeexec.languages import catalog
 from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest
 from pytest_codeexec.languages.executor import Executor
+from pytest_codeexec.languages.syntax import Syntax
 from pytest_codeexec.model import Program, Script, Task
 from pytest_codeexec.sandbox import Sandbox
 
@@ -67,6 +69,25 @@ def test_a_broken_toolchain_says_what_to_install(sandbox, declaration, said):
     assert said in executor.lacks(TASK)
     with pytest.raises(HarnessFault, match="install a shell"):
         executor.launch(Program(TASK, "true"), KEY)
+
+
+def test_no_verdict_gets_out_while_a_self_test_is_failing(sandbox):
+    executor = Executor(replace(SHELL, self_test=SelfTest("", "sleep 0.2; exit 1")), sandbox)
+
+    def grade(code):
+        launch = executor.launch(Program(TASK, code), KEY)
+        return launch.explain(sandbox.run(launch.job, launch.profile))
+
+    with ThreadPoolExecutor(3) as pool:
+        runs = [pool.submit(grade, code) for code in ("true", "exit 1", "fi")]
+    assert all("its self-test fails" in str(run.exception()) for run in runs)
+
+
+def test_only_the_code_of_the_tests_is_rewritten(sandbox):
+    rewriting = replace(with_recipe(rewrites={"say": "echo"}), syntax=Syntax(lexer="bash"))
+    task = replace(TASK, tests=Script("say 'say'"))
+    launch = Executor(rewriting, sandbox).launch(Program(task, "echo say"), KEY)
+    assert sandbox.run(launch.job, launch.profile).stdout == b"say\nsay\n"
 
 
 def test_a_refusal_has_the_samples_own_line(sandbox):

@@ -20,6 +20,8 @@ Files = dict[str, bytes]
 
 
 class Compiler:
+    """Builds a program by running its recipe's `compile` in the sandbox."""
+
     def __init__(self, toolchain: Toolchain) -> None:
         self.toolchain = toolchain
 
@@ -32,15 +34,17 @@ class Compiler:
         return broken_limit(outcome) or self.refusal(printed(outcome), recipe, program)
 
     def job(self, argv: Sequence[str], files: Mapping[str, bytes]) -> Job:
+        """Return a job with a compiler's limits."""
         job = self.toolchain.job(argv, files, COMPILE_TIME_S, DEFAULT_MEMORY_MB)
         return job._replace(output_bytes=MESSAGE_BYTES)
 
     def run(self, argv: Sequence[str], files: Files, products: tuple[str, ...]) -> Outcome:
+        """Run a command on these files, and bring back the products."""
         job = self.job(argv, files)._replace(collect=products)
         return self.toolchain.sandbox.run(job, self.toolchain.profile)
 
     def refusal(self, said: str, recipe: Recipe, program: Program) -> Refusal:
-        """What the messages of a failed build come to."""
+        """Turn the messages of a failed build into a refusal."""
         declaration = self.toolchain.declaration
         if refusal := complaint(declaration.syntax_error, said, recipe, program):
             return refusal
@@ -52,20 +56,23 @@ class Compiler:
 
 
 def made(outcome: Outcome, products: Sequence[str]) -> bool:
+    """Return whether a build ended well and left all its products."""
     ended_well = outcome.ending == "exit" and outcome.status == 0
     return ended_well and all(name in outcome.files for name in products)
 
 
 def printed(outcome: Outcome) -> str:
+    """Return all that a job printed, stderr first."""
     return (outcome.stderr + outcome.stdout).decode(errors="replace")
 
 
 def out_of_memory() -> Refusal:
+    """Return the refusal of a sample that took all the compiler's memory."""
     return Refusal("memory", f"the compiler used more than {DEFAULT_MEMORY_MB} MB", None)
 
 
 def broken_limit(outcome: Outcome) -> Refusal | None:
-    """The refusal of a sample that wore the compiler out. Raises HarnessFault if it was killed."""
+    """Refuse a sample that wore the compiler out. Raises HarnessFault if that was killed."""
     if outcome.ending == "time":
         return Refusal("time_limit", f"the compiler ran past {COMPILE_TIME_S:.3g} s", None)
     if outcome.ending == "memory":
@@ -79,7 +86,7 @@ def broken_limit(outcome: Outcome) -> Refusal | None:
 
 
 def complaint(pattern: str, said: str, recipe: Recipe, program: Program) -> Refusal | None:
-    """The first syntax error in what a compiler or an interpreter said, if there is one."""
+    """Return the first syntax error in what a compiler or an interpreter said, if there is one."""
     found = re.search(pattern, said, re.MULTILINE) if pattern else None
     if found is None:
         return None

@@ -50,20 +50,16 @@ class Gcc(Compiler):
         self._options = self._first_that_works(*_WISHES)
 
     def build(self, recipe: Recipe, files: Files, program: Program) -> Files | Refusal:
+        """Return the binary, or why there is none."""
         return self._build([*self._options, *shlex.split(recipe.compile)[1:]], files, program)
 
     def _build(self, options: list[str], files: Files, program: Program) -> Files | Refusal:
-        outcome = self._link(options, [], files)
-        return _result(outcome, program)
+        return _result(self._link(options, [], files), program)
 
     def _link(self, options: list[str], libraries: list[str], files: Files) -> Outcome:
         text = b"".join(files.values())
-        libraries = [
-            *libraries,
-            "-lm",
-            *(flag for word, flag in _LIBRARIES.items() if word in text),
-        ]
-        inputs = ["-x", self.dialect, "unit", "-x", "none", *libraries]
+        named = [flag for word, flag in _LIBRARIES.items() if word in text]
+        inputs = ["-x", self.dialect, "unit", "-x", "none", *libraries, "-lm", *named]
         return self._run([*options, "-s", *inputs], files, BINARY)
 
     def _run(self, arguments: list[str], files: Files, product: str) -> Outcome:
@@ -78,6 +74,8 @@ class Gcc(Compiler):
 
 
 class Gpp(Gcc):
+    """Builds C++ with precompiled headers, and with a newer standard if C++17 refuses it."""
+
     program = "g++"
     dialect = "c++"
     standard = "-std=gnu++17"
@@ -109,7 +107,7 @@ class Gpp(Gcc):
 
 
 def _progress(built: Files | Refusal) -> tuple[int, int]:
-    """How far the compiler got: to a line of the sample, past the sample, or to a binary."""
+    """Rank how far the compiler got: to a line of the sample, past the sample, or to a binary."""
     if isinstance(built, Refusal):
         return (0, built.line) if built.line else (1, 0)
     return (2, 0)

@@ -34,6 +34,8 @@ Imports = set[tuple[str, str]]
 
 
 class Go(Compiler):
+    """Calls Go's compiler and linker, with a list of the packages that are built."""
+
     def __init__(self, toolchain: Toolchain) -> None:
         super().__init__(toolchain)
         gopath = toolchain.ask(["go", "env", "GOPATH"]).strip()
@@ -52,7 +54,7 @@ class Go(Compiler):
         self._archives: dict[str, str] = {}
 
     def build(self, recipe: Recipe, files: Files, program: Program) -> Files | Refusal:
-        """A test program's imports have two authors, so they are mended as the compiler asks."""
+        """Build the program. In a test program, mend the imports as the compiler asks."""
         task = program.task
         imports, body = _split_imports(files["sample.go"].decode())
         is_completion = bool(
@@ -78,7 +80,7 @@ class Go(Compiler):
         return compilers.broken_limit(outcome) or self.refusal(said, recipe, program)
 
     def _configuration(self, paths: set[str]) -> bytes:
-        """Tells the tools where packages are. Only names that we know reach `go list`."""
+        """Return the file that says where packages are. Only known names reach `go list`."""
         wanted = {"os", "testing", *(paths & self._known)}
         with self._lock:
             if missing := wanted - self._archives.keys():
@@ -107,7 +109,7 @@ class Go(Compiler):
 
 
 def _split_imports(source: str) -> tuple[Imports, str]:
-    """The imports of a file, and the rest with its line numbers as they were."""
+    """Return the imports of a file, and the rest with its line numbers as they were."""
     imports: Imports = set()
     position = 0
     while found := _OPENING.match(source, position):

@@ -6,7 +6,6 @@ from pytest_codeexec.languages.syntax import TYPED_FUNCTION, TYPED_VARIABLE, Syn
 
 LANGUAGE = Declaration(
     name="c",
-    aliases=(),
     syntax=Syntax(
         lexer="c",
         defines=rf"#define (\w+)|(?:struct|enum|union) (\w+) ?\{{|{TYPED_FUNCTION}",

@@ -19,6 +19,11 @@ int receipt_{{key}}(int status) nothrow @nogc {
     return status;
 }
 """
+# On huge pages the compiler and the linker take a fifth less time.
+_LDC = (
+    "env GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432"
+    ":glibc.malloc.mmap_threshold=33554432 ldc2 --linker=gold --disable-linker-strip-dead -L-s"
+)
 
 LANGUAGE = Declaration(
     name="d",
@@ -37,13 +42,13 @@ LANGUAGE = Declaration(
     script=Recipe(
         files={"program.d": _SCRIPT},
         rewrites={r"(?<![\w.])exit(?=\()": "((int s) => exit(receipt_{{key}}(s)))"},
-        compile="ldc2 -unittest --main --linker=gold program.d",
+        compile=f"{_LDC} -unittest --main program.d",
         products=("program",),
         run="./program",
     ),
     stdin=Recipe(
         files={"program.d": "{{code}}"},
-        compile="ldc2 -O --linker=gold program.d",
+        compile=f"{_LDC} -O program.d",
         products=("program",),
         run="./program",
     ),

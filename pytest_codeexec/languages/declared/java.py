@@ -59,7 +59,6 @@ def explain(program: Program, outcome: Outcome, key: str) -> Outcome:
 
 LANGUAGE = Declaration(
     name="java",
-    aliases=(),
     syntax=Syntax(
         lexer="java",
         defines=rf"(?:\w+ )*(?:class|interface|enum|record) (\w+)|{TYPED_FUNCTION}",

@@ -18,7 +18,7 @@ OPTIONS = (
 
 
 def recipe(program: Program, lines_match: bool = True) -> Recipe:
-    """Return the recipe for any kind of test. The driver is not told the expected values of calls."""
+    """Return the recipe for any kind of test. The driver is not told what calls should return."""
     task, tests = program.task, program.task.tests
     plan: dict[str, object] = {
         "entry": task.entry_point,

@@ -3,13 +3,13 @@
 from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest
 from pytest_codeexec.languages.syntax import Syntax
 
-_SCRIPT = """{{code}}
-function exit_{{key}}(status = 0)
+_SCRIPT = """function exit_{{key}}(status = 0)
     channel = Base.fdio(3)
     Base.write(channel, "{{key}}[\\"done\\"]\\n")
     Base.flush(channel)
     Base.exit(status)
 end
+{{code}}
 {{tests}}
 exit_{{key}}()
 """

@@ -3,12 +3,12 @@
 from pytest_codeexec.languages.declaration import Declaration, Recipe, SelfTest
 from pytest_codeexec.languages.syntax import Syntax
 
-_SCRIPT = """{{code}}
-exit_{{key}} <- function(save = "no", status = 0, ...) {
+_SCRIPT = """exit_{{key}} <- function(save = "no", status = 0, ...) {
   base::force(status)
   base::cat('{{key}}["done"]\\n', file = base::file("/dev/fd/3", "w", raw = TRUE))
   base::quit("no", status)
 }
+{{code}}
 {{tests}}
 exit_{{key}}()
 """

@@ -5,8 +5,7 @@ from pytest_codeexec.languages.syntax import Syntax
 
 # Test frameworks run when the interpreter exits, which is too late for a receipt. Minitest would
 # then run again.
-_SCRIPT = """{{code}}
-def exit_{{key}}(status = true)
+_FINISH = """def exit_{{key}}(status = true)
   exit(1) if defined?(Test::Unit::TestCase) && !Test::Unit::AutoRunner.run
   exit(1) if defined?(Minitest::Test) && !Minitest.run
   IO.new(3, autoclose: false).syswrite(%({{key}}["done"]\\n))
@@ -14,9 +13,8 @@ def exit_{{key}}(status = true)
   exit!(status.nil? || status) if defined?(Minitest::Test)
   exit(status) unless status.nil?
 end
-{{tests}}
-exit_{{key}}(nil)
 """
+_SCRIPT = "{{code}}\n{{tests}}\nexit_{{key}}(nil)\n"
 _EXIT = {r"(?<![\w.:@$])exit\b(?![!?:])": "exit_{{key}}"}
 # RubyGems is half of the start-up, so it is loaded only for a library that needs it.
 _GEMS = """Object.autoload(:Gem, "rubygems")
@@ -29,7 +27,7 @@ rescue LoadError
 end
 Object.send(:private, :require)
 """
-_RUN = "ruby --disable-gems -I {{home}}/lib -r ./gems.rb main.rb"
+_RUN = "ruby --disable-gems -I {{home}}/lib -r ./prelude.rb main.rb"
 
 LANGUAGE = Declaration(
     name="ruby",
@@ -44,8 +42,10 @@ LANGUAGE = Declaration(
         goes_on="else|elsif|when|rescue|ensure|end",
         block_end="end",
     ),
-    script=Recipe(files={"main.rb": _SCRIPT, "gems.rb": _GEMS}, rewrites=_EXIT, run=_RUN),
-    stdin=Recipe(files={"main.rb": "{{code}}", "gems.rb": _GEMS}, run=_RUN),
+    script=Recipe(
+        files={"main.rb": _SCRIPT, "prelude.rb": _GEMS + _FINISH}, rewrites=_EXIT, run=_RUN
+    ),
+    stdin=Recipe(files={"main.rb": "{{code}}", "prelude.rb": _GEMS}, run=_RUN),
     syntax_error=r"main\.rb:(?P<line>\d+): (?P<what>syntax error.*|unterminated .*)",
     out_of_memory=r"NoMemoryError|failed to allocate memory",
     environment={"LANG": "C.UTF-8"},

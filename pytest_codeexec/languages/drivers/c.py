@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from pytest_codeexec.errors import HarnessFault
 from pytest_codeexec.languages import drivers
-from pytest_codeexec.languages.declaration import Recipe
+from pytest_codeexec.languages.declaration import Recipe, tests_of
 from pytest_codeexec.model import Calls, Program, Script, Streams, Task, digest
 
 if TYPE_CHECKING:
@@ -36,21 +36,20 @@ _ABORTED = (
 
 
 def stdin_recipe(program: Program) -> Recipe:
-    """Contest judges define ONLINE_JUDGE, and without it many programs read a file of their own."""
+    """Return the recipe for a stdin program. Without ONLINE_JUDGE many would read a file."""
     driver = _private(_driver("channel.h") + _driver("batch.h"), program)
     unit = f'{driver}#define ONLINE_JUDGE 1\n#include "sample"\n'
     return replace(_recipe(program, unit, "-O2"), runs_batches=True)
 
 
 def function_recipe(program: Program) -> Recipe:
-    """Unoptimised, as the benchmarks do it; but a sample is not too slow for want of -O2."""
+    """Return the recipe for calls or a test program: -O0 as in benchmarks, and -O2 if slow."""
     task = program.task
     if isinstance(task.tests, Calls):
         before = _driver("values.hpp" if task.language == "cpp" else "values.h")
         tests = _calls(program, task.tests)
     else:
-        assert isinstance(task.tests, Script)
-        before, tests = _script(program, task.tests.source)
+        before, tests = _script(program, tests_of(program))
     # A macro in capitals is a constant that the tests may need. Others would rewrite the tests.
     macros = _macros(program.code) - _macros(task.header + task.starter) - {task.entry_point}
     undone = ["main", "NDEBUG", *sorted(macro for macro in macros if not macro.isupper())]
@@ -70,12 +69,13 @@ def function_recipe(program: Program) -> Recipe:
 
 
 def task_text(task: Task) -> str:
-    """The code that is the task's own."""
+    """Return the code that is the task's own."""
     tests = task.tests.source if isinstance(task.tests, Script) else ""
     return "\n".join([task.header, task.starter, tests])
 
 
 def without_prefix(message: str) -> str:
+    """Take the prefix of the driver's names out of a message."""
     return re.sub(_PRIVATE_PREFIX, "", message)
 
 
@@ -91,7 +91,7 @@ def _recipe(program: Program, unit: str, optimisation: str) -> Recipe:
 
 
 def _private(text: str, program: Program) -> str:
-    """No sample holds its own digest, so none can name what the driver then defines."""
+    """Put the sample's digest into the driver's names, so that the sample cannot spell them."""
     return text.replace(PREFIX, f"{PREFIX}{digest(program.code)[:12]}_")
 
 
@@ -189,7 +189,7 @@ def _explain(task: Task, outcome: Outcome, key: str) -> Outcome:
 
 
 def _abort(found: re.Match[str]) -> tuple[str, int | None]:
-    """An exception that nothing caught, or an assert of the sample's own, and its line."""
+    """Describe an exception that nothing caught, or a sample's own assert, with its line."""
     if found["assertion"]:
         return found["assertion"], int(found["line"]) if found["line"] else None
     return "threw " + ": ".join(filter(None, (found["type"], found["what"]))), None
@@ -202,7 +202,7 @@ def _exception(key: str, what: str, line: int | None) -> bytes:
 
 
 def _foreign_type(signature: str, task: Task) -> str | None:
-    """A name in the type that a function returned which the task does not know."""
+    """Return a name in the type that a function returned which the task does not know."""
     known = set(re.findall(r"\w+", _BUILT_IN_TYPES + task_text(task)))
     names = re.findall(r"(?<![\w:])[A-Za-z_]\w*", signature.partition("=")[2])
     return next((name for name in names if name not in known), None)

@@ -134,6 +134,15 @@ WAYS = {
         "<?php\nfunction f() { return ctype_digit('1') ? 2 : 0; }",
         "if (f() !== VALUE) throw new Exception('no');",
     ),
+    "php's closing tag": ("php", "<?php\nfunction f() { return 2; }", "assert(f() === VALUE);\n?>"),
+    "perl's end": ("perl", "sub f { 2 }", "f() == VALUE or die;\n__END__\nnotes"),
+    "ruby's end": ("ruby", "def f\n  2\nend", "raise unless f == VALUE\n__END__\nnotes"),
+    "lua's return": ("lua", "function f() return 2 end", "assert(f() == VALUE)\nreturn true"),
+    "rust's imported exit": (
+        "rust",
+        "fn f() -> i32 { 2 }",
+        "use std::process::exit;\nfn main() { exit(VALUE - f()) }",
+    ),
     "lua's assert": ("lua", "function f() return 2 end", "assert(f() == VALUE)"),
     "racket's submodule": (
         "racket",
@@ -226,6 +235,10 @@ def test_the_tests_may_exit_and_the_sample_may_not(language):
     assert right.passed, right
     assert wrong.exit_code == "assertion_fail", wrong
     assert leaves.reason == "early_exit", leaves
+
+
+def test_an_exit_in_a_subshell_does_not_end_the_tests():
+    assert grade("bash", "f() { exit 0; }", "(exit 0)\nf\nfalse").reason == "early_exit"
 
 
 @pytest.mark.slow

@@ -5,8 +5,8 @@ from pytest_codeexec.languages.syntax import Syntax
 
 # Scripts use descriptor 3 for their own ends, so the channel is moved out of their way.
 _OPENING = (
-    "exec 199>&3 3>&-; exit_{{key}}() "
-    """{ set -- "${1-$?}"; builtin echo '{{key}}["done"]' >&199; builtin exit "$1"; }; """
+    """exec 199>&3 3>&-; exit_{{key}}() { set -- "${1-$?}"; """
+    """(( BASHPID != $$ )) || builtin echo '{{key}}["done"]' >&199; builtin exit "$1"; }; """
 )
 _SCRIPT = _OPENING + "{{code}}\n{{tests}}\nexit_{{key}}\n"
 _EXIT = {r"(?<![\w$./-])exit(?![\w=./-])": "exit_{{key}}"}

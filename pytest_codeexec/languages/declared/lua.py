@@ -13,9 +13,9 @@ local os = setmetatable({exit = function(status)
   end
   os.exit(status)
 end}, {__index = os});
-do
+(function(...)
 {{tests}}
-end
+end)(...)
 os.exit(0)
 """
 

@@ -7,15 +7,18 @@ from pytest_codeexec.languages.syntax import Syntax
 from pytest_codeexec.model import Program
 
 _SCRIPT = """{{code}}
-;sub exit_{{key}} :prototype(;$) {
+;sub main::exit_{{key}} :prototype(;$) {
     open(my $channel, ">&=", 3) or die $!;
     syswrite($channel, qq({{key}}["done"]\\n));
     exit(shift // 0);
 }
 {{tests}}
-;exit_{{key}};
+;::exit_{{key}};
 """
-_EXIT = {r"(?<![\w$@%&>:{])exit\b(?![ (]*[1-9]|\s*=>)": "exit_{{key}}"}
+_EXIT = {
+    r"(?<![\w$@%&>:{])exit\b(?![ (]*[1-9]|\s*=>)": "::exit_{{key}}",
+    r"(?m)^(?=__(?:END|DATA)__$)": ";::exit_{{key}};\n",
+}
 # What could need Test::Builder, or a package that comes with it.
 _NEEDS_BUILDER = re.compile(r"\bcmp_|\b(?!Test::Deep;|List::Util|Scalar::Util)\w+::")
 

@@ -19,7 +19,11 @@ function exit_{{key}}($status = 0) {
     exit($status);
 }
 """
-_EXIT = {r"\bexit(?=\s*\()": "exit_{{key}}", r"\bexit(?=\s*;)": "exit_{{key}}()"}
+_EXIT = {
+    r"\bexit(?=\s*\()": "exit_{{key}}",
+    r"\bexit(?=\s*;)": "exit_{{key}}()",
+    r"\?>\s*$": "",
+}
 _PLAIN = Recipe(files={"main.php": _SCRIPT}, rewrites=_EXIT, run=f"php {_OPTIONS} main.php")
 # Loading extensions is a third of a run. A program that needs one throws an Error without it.
 _TRIAL = replace(

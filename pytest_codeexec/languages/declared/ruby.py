@@ -15,7 +15,10 @@ _FINISH = """def exit_{{key}}(status = true)
 end
 """
 _SCRIPT = "{{code}}\n{{tests}}\nexit_{{key}}(nil)\n"
-_EXIT = {r"(?<![\w.:@$])exit\b(?![!?:])": "exit_{{key}}"}
+_EXIT = {
+    r"(?<![\w.:@$])exit\b(?![!?:])": "exit_{{key}}",
+    r"(?m)^(?=__END__$)": "exit_{{key}}(nil)\n",
+}
 # RubyGems is half of the start-up, so it is loaded only for a library that needs it.
 _GEMS = """Object.autoload(:Gem, "rubygems")
 Object.define_method(:require) do |name|

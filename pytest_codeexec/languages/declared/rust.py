@@ -27,7 +27,7 @@ fn main() -> impl std::process::Termination {
     result
 }"""
 _TESTS_MAIN = r"\bfn main(?=\s*\()"
-_EXIT = {r"\b(?:std::)?process::exit\b": "crate::codeexec_exit"}
+_EXIT = {r"(?<![\w:.])(?<!fn )(?:(?:std::)?process::)?exit(?=\()": "crate::codeexec_exit"}
 # With one thread, tests run in the order of their names.
 _UNIT_TESTS = "{{code}}\n{{tests}}\n#[test]\nfn zzzzzzzz() { codeexec_receipt() }"
 # To search PATH for the linker, rustc needs a kind of socket that a job may not have.

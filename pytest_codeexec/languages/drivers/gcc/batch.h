@@ -28,22 +28,30 @@ static void codeexec_give_input(const char *input, long size) {
     codeexec_move(codeexec_creat(".output", 0600), 1);
 }
 
+/* In a child, so that programs still find a heap that has never been used. */
 static int codeexec_count_files(void) {
     void *names;
-    return codeexec_scandir(".", &names, 0, 0);
+    int child = codeexec_fork(), status = 0;
+    if (child == 0) codeexec_leave(codeexec_scandir(".", &names, 0, 0));
+    if (child < 0 || codeexec_waitpid(child, &status, 0) < 0) codeexec_leave(1);
+    return status;
 }
 
 __attribute__((constructor(101))) static void codeexec_run_batch(void) {
     int file = codeexec_open("batch", 0);
     if (file < 0) return;
     codeexec_close(file);
+#ifdef __linux__
     codeexec_prctl(codeexec_adopt_orphans, 1L);
+#endif
     char *next = (char *)codeexec_malloc(codeexec_batch_bytes);
     char *output = (char *)codeexec_malloc(codeexec_output_bytes);
     if (!next || !output) codeexec_leave(1);
     char *end = next + codeexec_read_file("batch", next, codeexec_batch_bytes);
     codeexec_unlink("batch");
     codeexec_channel = codeexec_fdopen(codeexec_channel_fd, "w");
+    codeexec_give_input("", 0);
+    int files = codeexec_count_files();
 
     for (next += 2; next < end;) {
         long size = 0;
@@ -51,7 +59,7 @@ __attribute__((constructor(101))) static void codeexec_run_batch(void) {
         codeexec_give_input(next + 1, size);
         next += 1 + size;
 
-        int files = codeexec_count_files(), child = codeexec_fork(), status = 0;
+        int child = codeexec_fork(), status = 0;
         if (child == 0) return;
         /* A job of its own must tell what a crash or a flood comes to. */
         if (child < 0 || codeexec_waitpid(child, &status, 0) < 0 || status) break;

@@ -51,8 +51,9 @@ public class Server {
     /** Returns the files that a compiler has made, and deletes them. */
     static Map<String, byte[]> takeBuilt() throws IOException {
         Map<String, byte[]> made = new HashMap<>();
-        for (Path file : Files.walk(BUILT).filter(Files::isRegularFile).toArray(Path[]::new)) {
-            made.put(BUILT.relativize(file).toString(), Files.readAllBytes(file));
+        for (Path file : Files.walk(BUILT).skip(1).sorted(Comparator.reverseOrder()).toArray(Path[]::new)) {
+            String name = BUILT.relativize(file).toString();
+            if (Files.isRegularFile(file)) made.put(name, Files.readAllBytes(file));
             Files.delete(file);
         }
         return made;

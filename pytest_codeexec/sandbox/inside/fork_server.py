@@ -26,6 +26,8 @@ RIGHTS_SPACE = _socket.CMSG_SPACE(JOB_FDS * 4)
 MESSAGE_BYTES = 2**17
 WAIT_ALL = 0x40000000  # __WALL: also children that were cloned without SIGCHLD.
 READY, MOVED = "ready", "moved"
+PROCESSORS = os.sched_getaffinity(0)
+"""Those that a job may use. The keeper holds the fork server to one at a time."""
 
 
 def rights(fds: list[int]) -> list[tuple[int, int, bytes]]:
@@ -41,7 +43,7 @@ def main() -> NoReturn:
     except Exception as error:  # noqa: BLE001 - the keeper passes it on.
         control.send(marshal.dumps(wire.fault_message(error, "the sandbox would not start")))
         os._exit(1)
-    _serve(control, runner, None if in_namespaces else _end_with_parent)
+    _serve(control, runner, in_namespaces)
 
 
 def _get_ready(
@@ -84,10 +86,8 @@ def _lacks_bytecode(module: Any) -> bool:
     )
 
 
-def _serve(
-    control: _socket.socket, runner: Runner | None, after_fork: Callable[[], None] | None
-) -> NoReturn:
-    """Each page that the loop or a job's start touches is copied for every job: keep it short."""
+def _serve(control: _socket.socket, runner: Runner | None, in_namespaces: bool) -> NoReturn:
+    """Fork a job for each request. Each page that this touches is copied every time."""
     os.dup2(CONTROL_FD, LAUNCH_FD)
     launch = _socket.socket(fileno=LAUNCH_FD)  # Made once, for whatever socket has this number.
     os.closerange(CONTROL_FD + 1, limits.OPEN_FILES)
@@ -102,7 +102,7 @@ def _serve(
             job_process.give_up(error, "cannot start a sample's process")
         if not first:
             try:
-                _become_job(launch, runner, after_fork)
+                _become_job(launch, runner, in_namespaces)
             finally:
                 os._exit(1)
         os.closerange(0, JOB_FDS)
@@ -120,12 +120,11 @@ def _serve(
     os._exit(0)
 
 
-def _become_job(
-    launch: _socket.socket, runner: Runner | None, after_fork: Callable[[], None] | None
-) -> NoReturn:
+def _become_job(launch: _socket.socket, runner: Runner | None, in_namespaces: bool) -> NoReturn:
     os.close(CONTROL_FD)
-    if after_fork:
-        after_fork()
+    if not in_namespaces:
+        os.setsid()  # Unless the filter holds us in the fork server's session.
+        _die_with_parent()
     _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
     # Any descriptors that come along take the next free numbers, which are those of a partner.
     length = launch.recvmsg(wire.LENGTH_BYTES, RIGHTS_SPACE)[0]
@@ -133,13 +132,11 @@ def _become_job(
     if as_server:
         os.dup2(JOB_FDS, 0)
         os.close(JOB_FDS)
+    try:  # noqa: SIM105 - `suppress` would touch more pages.
+        os.sched_setaffinity(0, PROCESSORS)
+    except OSError:
+        pass  # Then the keeper could not narrow them either.
     job_process.start(settings, runner)
-
-
-def _end_with_parent() -> None:
-    """Leave the fork server's session, unless the filter holds us in it, and die with it."""
-    os.setsid()
-    _die_with_parent()
 
 
 def _die_with_parent() -> None:

@@ -73,7 +73,7 @@ def _run_in_fork(parts: list[CodeType], request: Request, output: int) -> int:
     if pid:
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     try:
-        forks.register_hooks()
+        forks.are_the_samples = True
         sample.watch_loops(request, lambda _: os._exit(UNCLEAR))
         error = programs.execute(parts, sample.module, request, programs.shut_down)
         ending = _ending(error, output)

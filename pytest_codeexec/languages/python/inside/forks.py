@@ -1,7 +1,7 @@
 """Keeps what some modules do after every fork out of the forks that start jobs.
 
 `random` would lose its seed, and `threading` would spend a third of a small job on threads that
-are not there. Both hooks are put in place when the sample starts, for any forks of its own.
+are not there. Both hooks run in any forks that a sample makes.
 """
 
 import os
@@ -9,6 +9,8 @@ import sys
 from collections.abc import Callable
 from importlib import import_module
 
+are_the_samples = False
+"""Whether this process has started the sample, so that any fork from here on is its own."""
 _held_back: list[Callable[[], object]] = []
 
 
@@ -25,6 +27,11 @@ def import_without_hook(name: str) -> None:
         os.register_at_fork = real
 
 
-def register_hooks() -> None:
-    for hook in _held_back:
-        os.register_at_fork(after_in_child=hook)
+def _run_hooks() -> None:
+    if are_the_samples:
+        for hook in _held_back:
+            hook()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_run_hooks)

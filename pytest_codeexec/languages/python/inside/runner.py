@@ -73,7 +73,6 @@ def _import_packages(packages: list[str]) -> None:
 def run(payload: tuple[Any, ...], channel_fd: int, farewell: bytes) -> NoReturn:
     """Be the job that this `Request` describes."""
     request = Request(*payload)
-    if request.mode != "forked":
-        forks.register_hooks()
+    forks.are_the_samples = request.mode != "forked"
     denylist.allowed = set(request.allowed)
     MODES[request.mode](request, Channel(channel_fd, request.key, farewell))

@@ -65,7 +65,7 @@ class CallAnswers:
         return _read(got, expected)
 
     def _given(self, index: int) -> object:
-        """The arguments as data or, where they are not plain literals, as text."""
+        """Return the arguments as data or, where they are not plain literals, as text."""
         text = self._calls.inputs[index].strip()
         if self._calls.notation == "json":
             return read_json(text)
@@ -161,7 +161,7 @@ def call_name(entry_point: str | None, calls: Calls, index: int) -> str:
 
 
 def _arguments(calls: Calls, index: int) -> str:
-    """What stands between the parentheses of a call."""
+    """Return what stands between the parentheses of a call."""
     text = calls.inputs[index].strip()
     if calls.notation == "json" or (text.startswith("(") and text.endswith(",)")):
         return text[1:-1].rstrip(", ")

@@ -17,6 +17,7 @@ RELATIVE_FOR_VALUES = 1e-7
 # A C `float` has seven digits, and loses some in any sum. This is Composer's figure.
 SINGLE_TOLERANCE = 1e-4
 EXACT_IN_A_DOUBLE = 2**53
+ROUNDING = 2e-14
 
 _INTEGER = re.compile(r"[-+]?[0-9]+")
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
@@ -24,7 +25,7 @@ _EXACT = decimal.Context(prec=decimal.MAX_PREC, Emax=decimal.MAX_EMAX, Emin=deci
 
 
 def same_value(got: Any, expected: Any, tolerance: float, typing: Typing = "dynamic") -> bool:
-    """Equality, but for a tolerance wherever a float is expected."""
+    """Whether the values are equal, but for a tolerance wherever a float is expected."""
     got, expected = _without_array(got), _without_array(expected)
     if typing == "static":
         got, expected = _as_static(got, expected)
@@ -146,7 +147,7 @@ def _same_number(got: str, expected: str, tolerance: float) -> bool:
     is_whole = _INTEGER.fullmatch(expected)
     if is_whole and _INTEGER.fullmatch(got):
         return False  # They differ as text, and "011" is not "11".
-    if not is_whole and abs(float(got) - float(expected)) < tolerance / 2 > 1e-14:
+    if not is_whole and tolerance > ROUNDING and abs(float(got) - float(expected)) < tolerance / 2:
         return True  # Too near for rounding to matter, and much quicker.
     with decimal.localcontext(_EXACT):
         wanted = decimal.Decimal(expected)

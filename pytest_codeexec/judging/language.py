@@ -54,13 +54,13 @@ class Language(Protocol):
     """Called from several threads. Raises HarnessFault for whatever is not the sample's doing."""
 
     def fingerprint(self) -> str:
-        """Changes with the toolchain, so that verdicts stored for another one are not reused."""
+        """Return a digest of the toolchain, so that another one's verdicts are not reused."""
 
     def lacks(self, task: Task) -> str | None:
         """Say what must be installed before this task can run, if anything."""
 
     def route(self, task: Task) -> Route:
-        """Where this task's tests run. Nothing but the task decides that."""
+        """Say where this task's tests run. Nothing but the task decides that."""
 
     def launch(self, program: Program, key: str) -> Launch | Refusal:
         """Make the job for a program. Its `records` start with `key`."""

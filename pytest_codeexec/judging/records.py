@@ -28,7 +28,7 @@ def new_key() -> str:
 
 
 def line(key: str, record: bytes) -> bytes:
-    """A record on a line of its own, whatever was written before it."""
+    """Put a record on a line of its own, whatever was written before it."""
     return b"\n%s%s\n" % (key.encode(), record)
 
 

@@ -44,7 +44,7 @@ def contrast(got: object, expected: object, same: Same = operator.eq) -> str:
 
 
 def describe(error: BaseException) -> str:
-    """The class and message of an exception."""
+    """Return the class and message of an exception."""
     text = message(error)[:SHOWN_MESSAGE]
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
@@ -57,7 +57,7 @@ def message(error: BaseException) -> str:
 
 
 def common_start(first: str | bytes, second: str | bytes) -> int:
-    """The length of the longest start that two texts share."""
+    """Return the length of the longest start that two texts share."""
     low, high = 0, min(len(first), len(second))
     while low < high:
         middle = (low + high + 1) // 2
@@ -100,7 +100,7 @@ def _same_at(key: object, got: dict[Any, Any], expected: dict[Any, Any], same: S
 
 
 def _abridged(value: Any, depth: int) -> object:
-    """As much of a value as could be shown, since the text of all of it may be huge."""
+    """Return as much of a value as could be shown, since all its text may be huge."""
     kind = type(value)
     most_items = SHOWN_VALUE // 3 + 1
     if kind is int and not -LARGEST_DECIMAL < value < LARGEST_DECIMAL:

@@ -44,6 +44,8 @@ _SOME_FAILURE = Finding(Failed("wrong_value", ""))
 
 
 class StreamScorer:
+    """Runs one program on its task's inputs."""
+
     def __init__(
         self, sandbox: Sandbox, program: Program, launch: Launch, key: str, accepts: Accepts | None
     ) -> None:
@@ -58,6 +60,7 @@ class StreamScorer:
         self._stages = [first_stage] * len(self._inputs)
 
     def score(self) -> Verdict:
+        """Settle each input in order, until the verdict is known."""
         tally = self._tally
         for index in range(len(self._inputs)):
             while index not in self._findings:

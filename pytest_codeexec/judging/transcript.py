@@ -92,7 +92,10 @@ def parse(body: bytes) -> Record | None:
 
 
 def read(key: str, channel: bytes) -> Iterator[Record]:
-    """The records on a whole channel. A fault counts only before the sample could write one."""
+    """Yield the records on a whole channel.
+
+    A fault is raised only if it came before the sample could write one.
+    """
     has_started = False
     for body in records.Reader(key).feed(channel):
         record = parse(body)
@@ -124,8 +127,9 @@ class Answers(Protocol):
 
 
 class Transcript:
+    """Tallies one run. With `answers`, only values count, not the word that a test held."""
+
     def __init__(self, program: Program, key: str, answers: Answers | None) -> None:
-        """With `answers` the program reports values, and its word that a test held is nothing."""
         self.tally = Tally(program)
         self.crossing_s = 0.0
         self._tests = program.task.tests
@@ -148,7 +152,7 @@ class Transcript:
         return not self._is_decided()
 
     def verdict(self, outcome: Outcome, limit_s: float) -> Verdict:
-        """The verdict once the job has ended. Its partner, if it has one, ran the tests."""
+        """Return the verdict once the job has ended. Its partner, if any, ran the tests."""
         self.tally.show_output(outcome)
         if self._is_decided():
             return self.tally.verdict()

@@ -180,7 +180,7 @@ def is_array(value: object) -> bool:
 
 
 def truth(value: object) -> bool | None:
-    """None for an object that refuses to be true or false, as a table does."""
+    """Return `bool(value)`, or None if the object refuses, as a table does."""
     try:
         return bool(value)
     except Exception:  # noqa: BLE001 - it is the sample's own `__bool__`.
@@ -188,7 +188,7 @@ def truth(value: object) -> bool | None:
 
 
 def _plain_equal(value: Any) -> object:
-    """The plain value that an object is or says it equals, without knowing the answer; or None."""
+    """Return the plain value that an object is or says it equals, or else None."""
     if isinstance(value, str):
         return str.__str__(value)
     for base in BASES:
@@ -210,7 +210,7 @@ def _plain_equal(value: Any) -> object:
 
 
 def _clock(value: Any) -> tuple[object, ...]:
-    """The parts of a time of day. Its zone becomes the fixed one that is in force then."""
+    """Return the parts of a time of day, with the fixed zone that is in force then."""
     zone = None
     if value.utcoffset() is not None:
         zone = import_module("datetime").timezone(value.utcoffset(), value.tzname() or "")
@@ -282,7 +282,7 @@ BUILDERS: dict[str, Callable[[Any], object]] = {
 
 
 def reader(builders: dict[str, Callable[[Any], object]]) -> json.JSONDecoder:
-    """A decoder that hands the body of each tag to its builder."""
+    """Make a decoder that hands the body of each tag to its builder."""
 
     def untag(tagged: dict[str, Any]) -> object:
         ((tag, body),) = tagged.items()

@@ -32,7 +32,7 @@ def shorten(text: str, limit: int = SHOWN_VALUE) -> str:
 
 
 def count_tests(task: Task) -> int:
-    """How many tests a task has. A test file counts as one until it has been run."""
+    """Count a task's tests. A test file counts as one until it has been run."""
     if isinstance(task.tests, Calls | Streams):
         return len(task.tests.inputs)
     if isinstance(task.tests, Targets):
@@ -71,7 +71,7 @@ class Tally:
             self._output = mark + printed[-SHOWN_OUTPUT_BYTES:].decode(errors="replace")
 
     def verdict(self) -> Verdict:
-        """The verdict on tests that ran to their end."""
+        """Return the verdict on tests that ran to their end."""
         if self.failure:
             score = 0.0 if self.decided else sum(self.results) / max(self.total, len(self.results))
             return self._verdict("assertion_fail", *self.failure, score)
@@ -82,11 +82,11 @@ class Tally:
         return self._verdict("pass", "ok", "", None, 1.0)
 
     def stopped(self, reason: Reason, detail: str, line: int | None = None) -> Verdict:
-        """The verdict on a program that did not get to the end of its tests."""
+        """Return the verdict on a program that did not get to the end of its tests."""
         return self._verdict(_EXIT_CODES.get(reason, "error"), reason, detail, line, 0.0)
 
     def cut_short(self, outcome: Outcome, limit_s: float, line: int | None = None) -> Verdict:
-        """The verdict on a job that broke a limit, crashed or left before its time."""
+        """Return the verdict on a job that broke a limit, crashed or left before its time."""
         if outcome.ending == "time":
             where = f", at line {line}" if line else ""
             return self.stopped("time_limit", f"ran past {limit_s:.3g} s{where}", line)

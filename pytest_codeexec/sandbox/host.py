@@ -76,10 +76,8 @@ def _cores() -> float:
         return os.cpu_count() or 1
     found: list[float] = [len(os.sched_getaffinity(0))]
     for folder in _cgroups("cpu"):
-        first_version = _numbers(folder / "cpu.cfs_quota_us") + _numbers(
-            folder / "cpu.cfs_period_us"
-        )
-        quota_and_period = _numbers(folder / "cpu.max") or first_version
+        quota, period = folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us"
+        quota_and_period = _numbers(folder / "cpu.max") or _numbers(quota) + _numbers(period)
         if len(quota_and_period) == 2:
             found.append(quota_and_period[0] / quota_and_period[1])
     return min(found)

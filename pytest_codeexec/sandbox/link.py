@@ -121,6 +121,7 @@ class Link:
         raise fault(f"{python} did not start as Python 3.10+: {said}")
 
     def run(self, job: Job, is_rerun: bool, watcher: Watcher | None = None) -> Outcome:
+        """Have the keeper run a job. `is_rerun` says that the host disturbed an earlier try."""
         self._send((wire.RUN, wire.flatten(job), is_rerun, watcher is not None))
         kind, body = self._receive()
         while kind == wire.PARTIAL:
@@ -144,6 +145,7 @@ class Link:
             self._requests.close()
 
     def close(self) -> None:
+        """End the keeper, and wait until its processes and folder are gone."""
         if self._owner != os.getpid():
             return  # The keeper and its folder still serve the process that this one is a fork of.
         self.hang_up()
@@ -156,7 +158,7 @@ class Link:
         shutil.rmtree(self._folder, ignore_errors=True)  # Only a killed keeper leaves it.
 
     def disown(self) -> None:
-        """A forked copy of the caller must not keep the keeper alive, nor talk to it."""
+        """Let go of the keeper in a fork of the caller, which must not keep it alive."""
         self._sending = threading.Lock()
         self._requests.close()
         self._replies.close()

@@ -70,7 +70,7 @@ class Sandbox:
         return self._with_link((profile, None), lambda link, is_rerun: link.run(job, is_rerun))
 
     def watch(self, job: Job, profile: Profile, new_watcher: Callable[[], Watcher]) -> Outcome:
-        """Like `run`, but the channel goes to a watcher, made anew if the job must start over."""
+        """Run a job and stream its channel to a watcher, made anew if the job must start over."""
         return self._with_link(
             (profile, None), lambda link, is_rerun: link.run(job, is_rerun, new_watcher())
         )

@@ -17,7 +17,8 @@ def check_allowed(names: tuple[str, ...]) -> None:
         if any(f"{name}.".startswith(f"{entry}.") for entry in ENTRIES):
             continue
         for word in name.lower().split():
-            if (near := get_close_matches(word, ENTRIES, 1, 0.75)) and not _is_module(name):
+            near = get_close_matches(word, ENTRIES, 1, 0.75)
+            if near and not _is_module(name):
                 raise InputError(
                     f"cannot allow {name!r}, which is not on the denylist: did you mean "
                     f"{near[0]!r}? Commas separate names."

@@ -10,6 +10,8 @@ LONGEST_HEADER = 20
 
 
 class Capture:
+    """One job's stdout, stderr and channel, and what they have shown so far."""
+
     def __init__(self, job: Job, as_server: bool = False, has_laps: bool = False) -> None:
         self.job = job
         self.has_laps = has_laps

@@ -42,6 +42,8 @@ def connect(setup: Setup, folder: str, family_of: type[procfs.Family]) -> "ForkC
 
 
 class ForkClient:
+    """Starts one fork server and talks to it. Refusal if the host denies it its walls."""
+
     def __init__(
         self, setup: Setup, folder: str, family_of: type[procfs.Family], in_namespaces: bool
     ) -> None:

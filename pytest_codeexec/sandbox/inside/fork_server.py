@@ -36,6 +36,7 @@ def rights(fds: list[int]) -> list[tuple[int, int, bytes]]:
 
 
 def main() -> NoReturn:
+    """Put up the walls, and then serve the keeper until it has gone."""
     control = _socket.socket(fileno=CONTROL_FD)
     fields, folder, in_namespaces = marshal.loads(control.recv(MESSAGE_BYTES))
     try:

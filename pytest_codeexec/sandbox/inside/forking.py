@@ -58,6 +58,8 @@ class Events:
 
 
 class ForkingLauncher:
+    """The `Launcher` for Linux. It has one box, and a second once a job has a partner."""
+
     def __init__(
         self, setup: Setup, family_of: type[procfs.Family], requests: int, replies: int
     ) -> None:
@@ -123,6 +125,8 @@ class ForkingLauncher:
 
 
 class ForkingBox:
+    """A `Box` with a fork server, which keeps the next job's process ready."""
+
     capture: Capture
 
     def __init__(self, setup: Setup, client: fork_client.ForkClient, events: Events) -> None:
@@ -308,7 +312,7 @@ class ForkingBox:
             raise Disturbance(KILLED)
 
     def _has_killed_itself(self) -> bool:
-        """A job that could have done so gets the benefit of the doubt once."""
+        """Whether to blame a SIGKILL on the job. One that could have sent it is spared once."""
         if not self._supervisor:
             return self._is_rerun
         # One with a partner can see that it is failing, so a rerun would be a second guess.

@@ -21,7 +21,7 @@ PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 
 
 def library_folders() -> list[str]:
-    """The standard library and the installed packages."""
+    """Return the folders of the standard library and the installed packages."""
     prefixes = {sys.prefix, sys.exec_prefix, sys.base_prefix, sys.base_exec_prefix}
     folders = [os.path.dirname(os.__file__), *site.getsitepackages()]
     folders += [os.path.join(p, name) for p in prefixes for name in ("lib", sys.platlibdir, "DLLs")]
@@ -31,7 +31,10 @@ def library_folders() -> list[str]:
 
 
 def drop_project_paths() -> None:
-    """An editable install puts a user's project, with its secrets and answers, on `sys.path`."""
+    """Take off `sys.path` what an editable install has put there.
+
+    That is a user's project, with its secrets and answers.
+    """
     folders = tuple(os.path.join(folder, "") for folder in library_folders())
     sys.path[:] = [entry for entry in sys.path if os.path.join(entry, "").startswith(folders)]
     sys.meta_path[:] = [f for f in sys.meta_path if not f.__module__.startswith("__editable__")]
@@ -48,7 +51,7 @@ def readable_paths() -> list[str]:
 
 
 def identity() -> tuple[str, ...]:
-    """Changes with the interpreter's version and with any package that is installed."""
+    """Return the interpreter's version and the names of all that is installed in it."""
     names = [name for entry in sys.path if os.path.isdir(entry) for name in os.listdir(entry)]
     return (sys.version, *sorted(set(names) - {"__pycache__"}))
 
@@ -72,6 +75,7 @@ def write_commands(folder: str) -> None:
 
 
 def job_environment(folder: str, commands: str) -> dict[str, str]:
+    """Return all the variables that a job starts with."""
     kept = {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
     return kept | {
         "PATH": os.pathsep.join([commands, os.path.dirname(sys.executable), SYSTEM_PROGRAMS]),

@@ -68,6 +68,7 @@ def settings_of(job: Job) -> tuple[Any, ...]:
 
 
 def start(settings: tuple[Any, ...], runner: Runner | None) -> NoReturn:
+    """Set the job's limits, report the time, and become the runner or the program."""
     memory_mb, argv, env, payload = settings
     try:
         limits.limit_memory(memory_mb)
@@ -109,7 +110,7 @@ def give_up(error: Exception, doing: str) -> NoReturn:
 
 
 def read_start(report: bytes, has_ended: bool) -> float | None:
-    """For the keeper: return the time that `start` reported, or raise the fault of `give_up`."""
+    """Return the time that `start` reported, or raise the fault of `give_up`."""
     started_ns = None
     if report[:1].isdigit():
         started_ns, _, report = report.partition(b"\n")

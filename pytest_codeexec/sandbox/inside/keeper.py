@@ -14,6 +14,7 @@ from .wire import WAY_OUT, Fault, Greeting, Job, Setup
 
 
 def main(folder: str) -> None:
+    """Serve the caller on stdin and stdout, and remove `folder` at the end."""
     requests, replies = os.dup(0), os.dup(1)
     os.dup2(2, 1)  # A stray print must not garble a reply.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
@@ -43,7 +44,7 @@ def main(folder: str) -> None:
 
 
 def _choose_launcher(setup: Setup, requests: int, replies: int) -> Launcher:
-    """A fork server is safe only where every process that a job leaves can be found."""
+    """Fork jobs where every process that one leaves can be found, or else spawn them."""
     if setup.forks:
         from . import procfs
         from .forking import ForkingLauncher

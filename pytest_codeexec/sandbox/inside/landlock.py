@@ -23,7 +23,7 @@ def _version() -> int:
 
 
 def lets_files_move() -> bool:
-    """Version 1 (Linux 5.13 to 5.18) refuses every rename or link from one folder to another."""
+    """Whether a file can be renamed or linked to another folder, as since Linux 5.19."""
     try:
         return _version() > 1
     except OSError:
@@ -31,12 +31,16 @@ def lets_files_move() -> bool:
 
 
 def pin_proc_files() -> None:
-    """A rule names an inode, and /proc makes a new one for a file that has left the cache."""
+    """Hold /proc's readable files open.
+
+    A rule names an inode, and /proc makes a new one for a file that has left the cache.
+    """
     for path in filter(os.path.exists, PROC_FILES):
         os.open(path, os.O_PATH)
 
 
 def restrict(readable: list[str], writable: str) -> None:
+    """Limit this process and its descendants to these paths, for good."""
     handled = (1 << RIGHTS_IN_VERSION.get(_version(), RIGHTS_SINCE_VERSION_3)) - 1
     ruleset = linux.call("syscall", CREATE_RULESET, struct.pack("Q", handled), 8, 0)
 

@@ -33,6 +33,7 @@ def limit_memory(memory_mb: int) -> None:
 
 
 def limit_the_rest() -> None:
+    """Limit the size and number of files, core dumps and the stacks of threads."""
     if sys.platform == "win32":
         return
     lower(resource.RLIMIT_FSIZE, FILE_BYTES)
@@ -70,7 +71,7 @@ def _first_line(path: str) -> str:
 
 
 def raise_stack_limit() -> None:
-    """For the keeper, since an interpreter lays out and measures its stack as it starts."""
+    """Give the keeper the stack that its interpreters are to lay out as they start."""
     if sys.platform == "linux":
         ceiling = resource.getrlimit(RLIMIT_STACK)[1]
         stack = STACK_BYTES if ceiling == RLIM_INFINITY else min(STACK_BYTES, ceiling)
@@ -78,7 +79,7 @@ def raise_stack_limit() -> None:
 
 
 def lift_stack_limit() -> None:
-    """For a fork server, whose jobs the keeper can watch grow."""
+    """Take the limit off a fork server, whose jobs the keeper can watch grow."""
     if resource.getrlimit(RLIMIT_STACK)[1] == RLIM_INFINITY:
         resource.setrlimit(RLIMIT_STACK, (RLIM_INFINITY, RLIM_INFINITY))
 
@@ -91,6 +92,6 @@ def restore_stack_limit(pids: list[int]) -> None:
 
 
 def limit_thread_stacks() -> None:
-    """For a job that executes a program where the limit could not be lifted."""
+    """Lower the limit before a program is executed, if it could not be lifted."""
     if sys.platform == "linux" and resource.getrlimit(RLIMIT_STACK)[0] != RLIM_INFINITY:
         lower(RLIMIT_STACK, 8 * THREAD_STACK_BYTES)

@@ -28,7 +28,7 @@ def call(name: str, *arguments: object, what: str = "") -> int:
 
 
 def file_in_memory(name: bytes) -> int:
-    """As `os.memfd_create`, which conda's Python lacks."""
+    """Do as `os.memfd_create`, which conda's Python lacks."""
     return _checked(_libc.memfd_create(name, MFD_CLOEXEC), "memfd_create")
 
 

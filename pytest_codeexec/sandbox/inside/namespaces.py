@@ -118,7 +118,7 @@ def _set_up_network() -> None:
 
 
 def _bound_processes() -> None:
-    """Hard bounds behind the keeper's count, on the kernels that keep them for each namespace."""
+    """Set hard bounds behind the keeper's count, if the kernel has them by namespace."""
     kernel = linux.kernel_version()
     if kernel >= (5, 14):
         limits.lower(resource.RLIMIT_NPROC, 2 * limits.TASKS)

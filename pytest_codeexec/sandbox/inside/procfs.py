@@ -38,7 +38,7 @@ def stat(folder: str) -> list[bytes]:
 
 
 def has_ended(fields: list[bytes]) -> bool:
-    """A process looks like a zombie as soon as its first thread has ended."""
+    """Whether all threads have ended. A process looks like a zombie once its first has."""
     return not fields or (fields[STATE] in b"ZX" and int(fields[THREADS]) <= 1)
 
 
@@ -81,7 +81,7 @@ class Descendants(Family):
         return [int(child) for found in lists for child in found.split()]
 
     def members(self) -> Iterator[int]:
-        """Parents come first, and their children are looked up only after they were yielded."""
+        """Yield each process, and only then look up its children."""
         pending = self.children()
         while pending:
             pid = pending.pop()
@@ -120,7 +120,7 @@ def unlinked_bytes(pids: list[int]) -> int:
 
 
 def written_bytes(pids: list[int]) -> int:
-    """By calls of `write`, or through mappings if that is more. Reaped children are included."""
+    """Return what they and their reaped children wrote, by calls or through mappings."""
     counts = dict.fromkeys((b"wchar:", b"write_bytes:"), 0)
     for line in b"".join(read(f"/proc/{pid}/io") for pid in pids).splitlines():
         name, count = line.split()
@@ -130,13 +130,13 @@ def written_bytes(pids: list[int]) -> int:
 
 
 def resident_bytes(pids: list[int]) -> int:
-    """Quick, but counts a page once for each fork that shares it."""
+    """Return their memory quickly, with a page counted once for each that shares it."""
     sizes = (read(f"/proc/{pid}/statm").split() for pid in pids)
     return sum(int(fields[1]) for fields in sizes if fields) * PAGE_BYTES
 
 
 def proportional_bytes(pids: list[int]) -> int:
-    """Exact, and slow. Unlike the resource limit, it covers shared mappings and all processes."""
+    """Return their memory exactly and slowly, shared mappings included."""
     lines = b"".join(read(f"/proc/{pid}/smaps_rollup") for pid in pids).splitlines()
     if not lines:  # The kernel will not say, or the processes have just ended.
         return resident_bytes(pids)
@@ -144,11 +144,11 @@ def proportional_bytes(pids: list[int]) -> int:
 
 
 def private_bytes(pid: int) -> int:
-    """The memory of one process that no file backs."""
+    """Return the memory of one process that no file backs."""
     _, resident, shared, *_ = read(f"/proc/{pid}/statm").split() or [b"0"] * 3
     return (int(resident) - int(shared)) * PAGE_BYTES
 
 
 def oom_kills() -> int:
-    """How often the kernel has killed a process, of anyone's, for want of memory."""
+    """Return how often the kernel has killed anyone's process for want of memory."""
     return int(read("/proc/vmstat").partition(b"\noom_kill ")[2].partition(b"\n")[0] or 0)

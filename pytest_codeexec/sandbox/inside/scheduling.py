@@ -15,6 +15,8 @@ MOST_BLOCKED_S = 10.0
 
 
 class Scheduling:
+    """Follows one job from look to look."""
+
     def __init__(self, family: procfs.Family) -> None:
         self.pids: list[int] = []
         """The job's living processes, at the last look."""

@@ -10,6 +10,8 @@ from . import limits
 
 
 class Scratch:
+    """Fills, measures and wipes one folder."""
+
     def __init__(self, path: str) -> None:
         self.path = path
         # The way to an interpreter that lives under /tmp. A job can change links, but not mounts.
@@ -47,7 +49,10 @@ class Scratch:
         return stat.S_ISREG(mode)
 
     def overfull(self, unlinked_bytes: int = 0, written_bytes: Callable[[], int] = int) -> bool:
-        """If a folder is locked or too deep to look into, all that the job has written counts."""
+        """Whether the folder is past its limits.
+
+        If part of it is locked or too deep to look into, all that the job has written counts.
+        """
         size, count, folders, hidden = unlinked_bytes, 0, [self.path], False
         while folders and size <= limits.SCRATCH_BYTES and count <= limits.SCRATCH_FILES:
             try:
@@ -91,7 +96,7 @@ def _state(path: str) -> object:
 
 
 def _empty(root: str, fixed: frozenset[str]) -> None:
-    """Unlike shutil.rmtree, this copes with any mode and any depth: it lifts folders to the top."""
+    """Remove all but `fixed`, whatever its mode and depth, by lifting folders to the top."""
     while names := set(os.listdir(root)) - fixed:
         for name in names:
             path = os.path.join(root, name)

@@ -46,7 +46,7 @@ USING_FILES += " symlink symlinkat mknod mknodat"
 
 
 def number(name: str) -> int | None:
-    """None for a call that this architecture lacks."""
+    """Return a system call's number, or None if this architecture lacks it."""
     return NUMBERS[name][_architecture()[1]]
 
 
@@ -84,7 +84,7 @@ def install(has_namespaces: bool, file_calls: str, asks_to_fork: bool = False) -
 
 
 def _load_without_listener(code: Code) -> list[int]:
-    """In namespaces the keeper only takes note of the calls that it is asked about."""
+    """Load the filter, but allow the calls that the keeper would only note."""
     _load([_op(RETURN, ALLOW) if op == _op(RETURN, ASK_KEEPER) else op for op in code], 0)
     return []
 
@@ -130,7 +130,7 @@ def _rules_in_namespaces() -> dict[str, Code]:
 
 
 def _rules_on_the_host() -> dict[str, Code]:
-    """What namespaces would have seen to, and not every version of Landlock does."""
+    """Return rules for what namespaces would see to, and Landlock may not."""
     return {
         "socket inotify_add_watch utime utimes futimesat": _just(REFUSE),
         # A datagram socket could be aimed at any path.

@@ -33,6 +33,8 @@ def _in_background(work: Callable[..., object], *arguments: object) -> None:
 
 
 class SpawningLauncher:
+    """The `Launcher` for any platform. Its boxes have no walls."""
+
     protections: tuple[str, ...] = ()
 
     def __init__(self, setup: Setup, requests: int) -> None:
@@ -96,6 +98,8 @@ class SpawningLauncher:
 
 
 class SpawningBox:
+    """A `Box` with one new interpreter, and a thread for each of its pipes."""
+
     def __init__(self, capture: Capture, scratch: Scratch, events: Events, is_rerun: bool) -> None:
         self.capture, self.scratch = capture, scratch
         self._events, self._is_rerun = events, is_rerun

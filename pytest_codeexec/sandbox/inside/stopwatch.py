@@ -7,6 +7,8 @@ LONGEST_GAP_S = 0.05
 
 
 class Stopwatch:
+    """Adds up a job's time, one look at a time."""
+
     def __init__(self) -> None:
         self.is_running = False
         self.watched_s = 0.0

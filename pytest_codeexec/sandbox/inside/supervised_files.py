@@ -67,7 +67,8 @@ class FileCall(ExitStack):
     def _open(self, path: str, flags: int, mode: int) -> int:
         if flags & os.O_PATH:  # The kernel will not hand over such a descriptor.
             flags &= os.O_DIRECTORY | os.O_NOFOLLOW
-        if own := OWN_DESCRIPTOR.fullmatch(STREAMS.get(path, path)):
+        own = OWN_DESCRIPTOR.fullmatch(STREAMS.get(path, path))
+        if own:
             path = f"/proc/{self._pid}/fd/{own[1]}"
         try:
             handle = self._handle(path, flags & os.O_NOFOLLOW)
@@ -86,7 +87,7 @@ class FileCall(ExitStack):
         return fd
 
     def _own_entry(self, path: str) -> str:
-        """The same entry by a path that the job cannot bend, if it is in the job's folder."""
+        """Return a path that the job cannot bend. OSError unless it is in the job's folder."""
         parent, name = os.path.split(path.rstrip("/"))
         handle = self._handle(parent, os.O_DIRECTORY)
         if not f"{os.readlink(handle)}/".startswith(self._folder + "/"):
@@ -96,7 +97,8 @@ class FileCall(ExitStack):
         return f"{handle}/{name}"
 
     def _path(self, base: int, address: int) -> str:
-        if not (path := self._text_at(address)):
+        path = self._text_at(address)
+        if not path:
             raise OSError(errno.ENOENT, "an empty path")
         start = "cwd" if as_int(base) == AT_FDCWD else f"fd/{as_int(base)}"
         return os.path.join(f"/proc/{self._pid}/{start}", path)
@@ -116,5 +118,5 @@ def _roots(own: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def as_int(argument: int) -> int:
-    """The kernel reads only the low 32 bits of an `int`."""
+    """Return the low 32 bits, which are all that the kernel reads of an `int`."""
     return (argument + 2**31) % 2**32 - 2**31

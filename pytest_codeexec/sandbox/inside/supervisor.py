@@ -36,8 +36,9 @@ Peek = Callable[[int, int], bytes]
 
 
 class Supervisor:
+    """Answers the filter of one box. `folder` is None where namespaces guard its files."""
+
     def __init__(self, listener: int, fork_server: int, folder: str | None, setup: Setup) -> None:
-        """`folder` is None where namespaces guard files and signals."""
         self.listener = listener
         self.may_have_killed = False
         """The job has sent SIGKILL, or may have arranged for one."""
@@ -117,7 +118,7 @@ def _names() -> dict[int | None, str]:
 
 
 def _require_own_process(target: int, fork_server: int) -> None:
-    """By its session, which none can leave. The kernel's lists of children can skip one."""
+    """Raise unless the target is in the job's session, which none can leave."""
     if os.getsid(target) != fork_server or os.path.exists(f"/proc/{fork_server}/task/{target}"):
         raise OSError(errno.ESRCH, "not one of the job's processes")
 
@@ -187,7 +188,7 @@ def _peek(
 
 
 def _require_access(fork_server: int) -> None:
-    """A job can hide its own memory. If the fork server's is hidden too, the host did that."""
+    """Raise a fault if it is the host, and not the job, that hides a job's memory."""
     try:
         os.close(os.open(f"/proc/{fork_server}/mem", os.O_RDONLY))
     except PermissionError:

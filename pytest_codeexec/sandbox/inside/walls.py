@@ -18,6 +18,8 @@ def readable_paths(setup: Setup) -> list[str]:
 
 
 class Walls:
+    """Chooses and applies Landlock and the filter, by what the host and the setup allow."""
+
     def __init__(self, setup: Setup, folder: str, in_namespaces: bool) -> None:
         self.folder = SCRATCH if in_namespaces else folder
         self.commands = COMMANDS if in_namespaces else interpreter.commands_in(setup.folder)

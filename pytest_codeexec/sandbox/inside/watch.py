@@ -74,6 +74,8 @@ class Launcher(Protocol):
 
 
 class Watch:
+    """Times one run. Its channel is streamed to the descriptor `stream_to`, if one is given."""
+
     def __init__(self, launcher: Launcher, job: Job, boxes: list[Box], stream_to: int | None):
         self._launcher, self._job, self._boxes, self._stream_to = launcher, job, boxes, stream_to
         self._leader = boxes[-1]
@@ -85,6 +87,7 @@ class Watch:
         """Of the jobs that did not end by themselves."""
 
     def run(self) -> Outcome:
+        """Follow the job to its end, and return its outcome."""
         self._follow()
         self._start_stopwatch()
         elapsed_s = self._stopwatch.charged_s()
@@ -125,9 +128,9 @@ class Watch:
 
     def _start_stopwatch(self) -> None:
         if not self._stopwatch.is_running:
-            starts = [start for box in self._boxes if (start := box.started_at()) is not None]
-            if len(starts) == len(self._boxes):
-                self._stopwatch.start(max(starts))
+            starts = [box.started_at() for box in self._boxes]
+            if None not in starts:
+                self._stopwatch.start(max(filter(None, starts)))
 
     def _look(self) -> None:
         self._start_stopwatch()
@@ -165,7 +168,10 @@ class Watch:
             raise Fault(f"the machine is too busy: no verdict after {watched_s:.0f} s")
 
     def _stream(self) -> None:
-        if self._stream_to is not None and (chunk := self._leader.capture.take_channel()):
+        if self._stream_to is None:
+            return
+        chunk = self._leader.capture.take_channel()
+        if chunk:
             wire.send(self._stream_to, (wire.PARTIAL, chunk))
             self._stopwatch.skip()  # A slow caller stalls the job.
 

@@ -36,6 +36,8 @@ Ending = Literal[
 
 
 class Setup(NamedTuple):
+    """What the caller tells a new keeper."""
+
     confinement: str
     forks: bool
     few_processes: bool
@@ -49,6 +51,8 @@ class Setup(NamedTuple):
 
 
 class Greeting(NamedTuple):
+    """What a new keeper answers."""
+
     protections: tuple[str, ...]
     interpreter: tuple[str, ...]
     """Its version and its installed packages."""
@@ -82,6 +86,8 @@ class Job(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """How a job ended, and what it wrote."""
+
     ending: Ending
     status: int
     """The exit status after `exit`, the signal's number after `signal`."""

@@ -44,7 +44,7 @@ def lift_digit_limit() -> None:
 
 
 def forgive_stack_requests() -> None:
-    """Contest programs ask for an unlimited stack out of habit. Let them go on with ours."""
+    """Ignore a sample's `setrlimit` on its stack, a habit of contest programs."""
     if sys.platform == "win32":
         return
     import resource
@@ -78,7 +78,8 @@ class Adjuster:
         if name not in self._after:
             return None
         specs = (f.find_spec(name, path, target) for f in sys.meta_path if f is not self)
-        if spec := next(filter(None, specs), None):
+        spec = next(filter(None, specs), None)
+        if spec:
             spec.loader = _ThenAdjust(spec.loader, self._after[name])  # type: ignore[assignment]
         return spec
 
@@ -96,7 +97,7 @@ class _ThenAdjust:
 
 
 def _prefer_fork(multiprocessing: Any) -> None:
-    """Other start methods import the sample anew, and it is in no file."""
+    """Make `fork` the default. Other methods import the sample, which is in no file."""
     context = multiprocessing.context
     context._default_context._default_context = context._concrete_contexts["fork"]
 

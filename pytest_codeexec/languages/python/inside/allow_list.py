@@ -70,7 +70,7 @@ FIELDS = frozenset(_FIELDS.split())
 
 
 def allowed_objects() -> dict[int, object]:
-    """What may be used of those modules that are loaded, by id."""
+    """Return what may be used of those modules that are loaded, by id."""
     found = {}
     for module_name, names in MODULES.items():
         space = vars(sys.modules[module_name]) if module_name in sys.modules else {}

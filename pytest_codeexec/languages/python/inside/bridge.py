@@ -148,6 +148,7 @@ class Remote(Crossing):
         return {name: _Function(self, name) for name in wanted if name in defined}
 
     def call(self, target: object, /, *arguments: object, **keywords: object) -> Any:
+        """Have the sample's side make a call. Return its result, or raise its exception."""
         began = process_time()
         result, error = self._exchange(
             self.pack((target, arguments, tuple(keywords.items()))), _read

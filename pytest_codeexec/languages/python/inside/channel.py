@@ -12,6 +12,8 @@ from .endless.proof import Proof
 
 
 class Channel:
+    """One job's end of the channel to the caller."""
+
     def __init__(self, fd: int, key: str, farewell: bytes) -> None:
         self._fd, self._key, self._farewell = fd, key, farewell
         self._pid = getpid()
@@ -30,6 +32,7 @@ class Channel:
         self.flush(LAP)
 
     def flush(self, ending: bytes = b"") -> None:
+        """Write the records that have been noted, and then `ending`."""
         if getpid() != self._pid:
             _exit(0)  # A fork of the sample has come back into the runner.
         rest = b"".join([*self._unsent, ending])

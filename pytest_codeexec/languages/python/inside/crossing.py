@@ -32,7 +32,7 @@ class Crossing(values.Writer):
     """One side's view. A subclass says what becomes of an object that cannot be copied."""
 
     def __init__(self, first_number: int, classes: Mapping[str, Any]) -> None:
-        """The two sides count in steps of two. `classes` are the task's own, by name."""
+        """Number objects from `first_number` in twos. `classes` are the task's, by name."""
         self._next_number = first_number
         self._classes = classes
         self._objects: dict[int, Any] = {}
@@ -52,6 +52,7 @@ class Crossing(values.Writer):
         return {}
 
     def pack(self, value: object) -> bytes:
+        """Return the message for a value."""
         self._reached.clear()
         self._unvisited.clear()
         root = values.dumps(self.tagged(value))
@@ -67,7 +68,7 @@ class Crossing(values.Writer):
         return b"\n".join([heading, *changed.values(), root])
 
     def _encoded_contents(self, number: int) -> bytes:
-        """A long flat list that is passed again and again is encoded once."""
+        """Encode what is in an object, but a long flat list only if it has changed."""
         value = self._objects[number]
         items, encoded = self._flat_lists.get(number, ((), b""))
         if encoded and len(items) == len(value) and all(map(is_, items, value)):
@@ -79,6 +80,7 @@ class Crossing(values.Writer):
         return encoded
 
     def unpack(self, message: bytes) -> Any:
+        """Apply the other side's message to the objects here, and return its value."""
         heading, *lines = message.split(b"\n")
         new, changed = json.loads(heading)
         for number, kind, shape in new:
@@ -121,7 +123,7 @@ class Crossing(values.Writer):
         return {"ref": number}
 
     def _describe(self, value: Any) -> tuple[str | None, object]:
-        """The kind of a mutable object, and what is needed to make an empty one."""
+        """Return the kind of a mutable object, and what is needed to make an empty one."""
         for name, kind in _CONTAINERS.items():
             if isinstance(value, kind):
                 return name, value.maxlen if kind is deque else None

@@ -37,6 +37,7 @@ Denied.__name__ = "ImportError"  # What a sample and its report are told.
 
 
 def install() -> None:
+    """Wrap every way to import, and `os.system`."""
     global _trusted_files
     _trusted_files = (*filter(None, sys.path), "<frozen ", TESTS_FILE, TASK_FILE)
     real_import, real_system = builtins.__import__, os.system
@@ -70,6 +71,7 @@ def is_trusted(filename: str) -> bool:
 
 
 def check(name: str, members: Iterable[str] = ()) -> None:
+    """Raise Denied if the sample's own code is asking for a denied module."""
     if name.partition(".")[0] not in ROOTS or "*" in allowed:
         return
     for wanted in (name, *(f"{name}.{member}" for member in members)):

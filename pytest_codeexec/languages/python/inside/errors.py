@@ -18,6 +18,8 @@ CROSSED = "<from the sample>"
 
 
 class Trouble(NamedTuple):
+    """An exception as a verdict's reason and detail."""
+
     reason: str
     what: str
     line: int | None
@@ -76,9 +78,11 @@ def is_ours(frame: FrameType) -> bool:
 
 
 def line_in(filename: str, error: BaseException) -> int | None:
-    """The innermost line of that file which the exception passed through."""
+    """Return the innermost line of that file which the exception passed through."""
     lines = [line for frame, line in _frames(error) if frame.f_code.co_filename == filename]
-    return lines[-1] or None if lines else None
+    if not lines:
+        return None
+    return lines[-1] or None
 
 
 def _frames(error: BaseException) -> Iterator[tuple[FrameType, int]]:

@@ -27,6 +27,7 @@ class Originals:
         self._builtins = vars(builtins), vars(builtins).copy()
 
     def restore(self) -> None:
+        """Put back every builtin, and each function and class that has been replaced."""
         now, before = self._builtins
         now.update(before)  # First, since the rest needs them.
         sys.modules.update(self._modules)
@@ -71,7 +72,10 @@ class Suspects:
                     waiting += container.__iter__(item)  # type: ignore[arg-type]
 
     def find_agreeable(self) -> str | None:
-        """The class of one that equals a fresh `object()`. Asking may change it, so ask last."""
+        """Name the class of one that equals a fresh `object()`.
+
+        Asking may change an object, so call this after the test.
+        """
         objects, self._objects = self._objects, {}
         agreeable = filter(_equals_anything, objects.values())
         return next((type(each).__name__ for each in agreeable), None)

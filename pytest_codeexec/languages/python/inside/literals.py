@@ -14,7 +14,7 @@ Expectation = tuple[str, str, bytes]
 
 
 class NotLiteral(Exception):
-    pass
+    """The tests do more than compare calls with literals."""
 
 
 def take_out(reading: Reading, functions: tuple[str, ...]) -> list[tuple[CodeType, Expectation]]:
@@ -74,7 +74,7 @@ def _call(
     functions: tuple[str, ...],
     binds: tuple[str, ast.expr] | None = None,
 ) -> tuple[CodeType, Expectation]:
-    """`binds` is the parameter of `check`, and what the first call must bind it to."""
+    """Take one assertion apart. `binds` is the parameter of `check`, and its function."""
     call, relation, expected = _split(statement)
     match call.func:
         case ast.Name(name) if name in functions:

@@ -54,6 +54,7 @@ def run_planning(request: Request, channel: Channel) -> NoReturn:
 
 
 def make_plan(code: TaskCode) -> Plan:
+    """Choose the task's route, and compile what each process needs for it."""
     reading = Reading(code)
     missing = _missing_packages(reading)
     if not code.tests:
@@ -115,14 +116,14 @@ def _classes(sealed: sealing.Sealed) -> tuple[str, ...]:
 
 
 def _top_imports(statements: list[ast.stmt]) -> list[ast.stmt]:
-    """The imports that always run, but for those of the sample."""
+    """Return the imports that always run, but for those of the sample."""
     found = [node for node in statements if isinstance(node, Import)]
     others = (*MODULE_NAMES, "__future__")
     return [node for node in found if set(imported_modules(node)).isdisjoint(others)]
 
 
 def _modules_bound(node: Import) -> Iterator[str]:
-    """The modules that an import leads through, and those that it may take from a package."""
+    """Yield the modules that an import leads through or may take from a package."""
     for module in imported_modules(node):
         parts = module.split(".")
         yield from (".".join(parts[:end]) for end in range(1, len(parts) + 1))
@@ -131,7 +132,10 @@ def _modules_bound(node: Import) -> Iterator[str]:
 
 
 def _missing_packages(reading: Reading) -> tuple[str, ...]:
-    """Asked here, where no sample can hide a package and so pass its failure off as ours."""
+    """Return what the task imports and is not installed.
+
+    It is asked here, where no sample can hide a package and so pass its failure off as ours.
+    """
     needed = {reading.code.kind} & {"pytest"}
     waiting: list[ast.AST] = [*reading.given, *reading.tests]
     while waiting:

@@ -27,6 +27,7 @@ class _Plugin:
         self._scorer = scorer
 
     def pytest_pycollect_makemodule(self, module_path: Any, parent: Any) -> pytest.Module:
+        """Collect the module that the tests have already run in."""
         node = pytest.Module.from_parent(parent, path=module_path)
         node.obj = self._scorer.testbed.module
         # pytest reads these only off a module that it has imported itself.
@@ -38,7 +39,7 @@ class _Plugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(self, obj: object) -> list[Any] | None:
-        """The sample's functions and classes are not tests, whatever their names."""
+        """Leave out the sample's functions and classes, whatever their names."""
         return [] if id(obj) in self._scorer.testbed.not_the_tests else None
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -63,6 +64,7 @@ class _Plugin:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Function) -> Generator[None, Any, None]:
+        """Score a test once its setup, call and teardown are over."""
         self._error: BaseException | None = None
         self._outcome = ""
         yield
@@ -77,6 +79,7 @@ class _Plugin:
     def pytest_runtest_makereport(
         self, item: pytest.Function, call: pytest.CallInfo[None]
     ) -> Generator[None, Any, None]:
+        """Note how one phase of a test went."""
         raised = call.excinfo  # pytest replaces unittest's skips with its own.
         report = (yield).get_result()
         raised = raised or call.excinfo

@@ -21,7 +21,7 @@ _LEAVES = (ast.Constant, ast.expr_context, ast.operator, ast.unaryop, ast.boolop
 
 
 def children(node: ast.AST) -> list[ast.AST]:
-    """A node's children, without the constants, of which a table of inputs has a great many."""
+    """Return a node's children but for constants, of which a table has a great many."""
     found = node.elts if isinstance(node, ast.List | ast.Tuple) else ast.iter_child_nodes(node)
     return [child for child in found if not isinstance(child, _LEAVES)]
 
@@ -36,7 +36,7 @@ def walk(tree: ast.AST) -> Iterator[ast.AST]:
 
 
 def last_name(node: ast.AST | None) -> str:
-    """The `c` of `c`, `a.b.c` or `a.b.c(x)`."""
+    """Return the `c` of `c`, `a.b.c` or `a.b.c(x)`."""
     match node:
         case ast.Name(name) | ast.Attribute(attr=name):
             return name
@@ -74,7 +74,7 @@ class Reading:
         self.nodes = list(walk(ast.Module(self.tests, [])))
 
     def text_of(self, statement: ast.stmt) -> str:
-        """A statement of a test file on one line. Of a compound one, only its first line."""
+        """Return a statement on one line. Of a compound one, only its first line."""
         last = statement.lineno if hasattr(statement, "body") else statement.end_lineno
         first, *rest = self._lines[statement.lineno - 1 : last][:SHOWN_LINES]
         lines = [first.encode()[statement.col_offset :].decode(), *rest]
@@ -157,7 +157,7 @@ def _unindented(target: str) -> str:
 
 
 def _parse_starter(starter: str) -> list[ast.stmt]:
-    """A starter may stop right after a signature."""
+    """Parse a starter, which may stop right after a signature."""
     for ending in ("", f"\n{' ' * 32}pass"):
         try:
             return ast.parse(starter + ending).body

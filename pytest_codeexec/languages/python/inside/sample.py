@@ -28,7 +28,7 @@ def register(module: ModuleType) -> None:
 
 
 def compile_sample(request: Request, channel: Channel) -> list[CodeType]:
-    """The code of the task's header and of the sample. Ends the job if the sample has none."""
+    """Compile the task's header and the sample. Ends the job at a syntax error."""
     parts = []
     if request.header:
         try:

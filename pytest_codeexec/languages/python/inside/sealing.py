@@ -27,6 +27,8 @@ class Doubt(Exception):
 
 
 class Sealed(NamedTuple):
+    """What sealed tests need in their own process."""
+
     functions: tuple[str, ...]
     """The sample's, which the tests call."""
     helpers: list[ast.stmt]
@@ -34,7 +36,7 @@ class Sealed(NamedTuple):
 
 
 def seal(reading: Reading) -> Sealed:
-    """Raises Doubt if the task must be open."""
+    """Return what the tests need to run apart. Raises Doubt if the task must be open."""
     return _Inspection(reading).run()
 
 
@@ -78,7 +80,7 @@ class _Inspection:
         return Sealed(tuple(sorted(functions)), [*self._given_imports, *self._helpers])
 
     def _find_variables(self) -> dict[str, list[ast.AST]]:
-        """For each variable of any scope, the nodes in which it is bound."""
+        """Return, for each variable of any scope, the nodes in which it is bound."""
         found: dict[str, list[ast.AST]] = {}
         for node in self._nodes:
             match node:
@@ -89,7 +91,7 @@ class _Inspection:
         return found
 
     def _own_fields(self) -> set[str]:
-        """The attributes that the task's classes and the test cases give their own objects."""
+        """Return the attributes that the task's classes and test cases give their objects."""
         found = set()
         for node in self._nodes:
             match node:
@@ -140,7 +142,7 @@ class _Inspection:
         return False
 
     def _resolve(self, node: ast.AST) -> Any:
-        """The builtin or imported object that a name stands for, or else None."""
+        """Return the builtin or imported object that a name stands for, or else None."""
         match node:
             case ast.Name(name) if name not in self._subjects and name not in self._defined:
                 if name in self._variables or name in self._classes:
@@ -263,14 +265,14 @@ class _Inspection:
             _require(any(map(_is_no_object, node.args[:2])), "identity")
 
     def _check_assertion(self, test: ast.expr) -> None:
-        """One that only hands constants to a builtin must mean the sample's `sum` or `pow`."""
+        """Doubt one that calls only builtins: it must mean the sample's `sum` or `pow`."""
         names = [n for n in walk(test) if isinstance(n, ast.Name) and n.id != "self"]
         if any(map(self._is_only_called, names)):
             is_given = [self._resolve(name) is not None for name in names]
             _require(not all(is_given), "only builtins are called")
 
     def _check_stays(self, call: ast.Call) -> None:
-        """What this call makes cannot be copied, so it must not get to the sample."""
+        """Doubt this call if its result, which cannot be copied, could get to the sample."""
         match self._parents[call]:
             case ast.Assign([ast.Name(name)]):
                 uses = [n for n in self._nodes if isinstance(n, ast.Name) and n.id == name]
@@ -284,7 +286,7 @@ class _Inspection:
             _require(allow_list.is_exception(self._resolve(each)), "an exception is not builtin")
 
     def _check_class(self, node: ast.ClassDef) -> None:
-        """A helper's objects must be no more than their attributes. The tests' never cross."""
+        """Doubt a class with bases, but for a test case, whose objects never cross."""
         if node in self._helpers:
             _require(not node.bases and not node.keywords, node.name)
         else:
@@ -294,7 +296,7 @@ class _Inspection:
             )
 
     def _check_fixtures(self, test: ast.FunctionDef) -> None:
-        """pytest's own fixtures patch, and give access to output and files."""
+        """Doubt pytest's own fixtures, which patch or give access to output and files."""
         if self._reading.code.kind != "pytest":
             return
         owner = self._parents[test]
@@ -335,7 +337,7 @@ class _Inspection:
         return False
 
     def _check_functions(self, names: set[str]) -> None:
-        """Each name that is left to the sample must be a function, and not a class or variable."""
+        """Doubt each name left to the sample that may be a class or a variable."""
         reading = self._reading
         _require(names, "the tests call nothing of the sample")
         calls = [node for node in self._nodes if isinstance(node, ast.Call)]
@@ -358,7 +360,7 @@ class _Inspection:
             _require(not reading.code.starter or not self._helpers, "the starter is called")
 
     def _check_globals(self) -> None:
-        """In a plain run the sample would see the tests' globals. They must not be meant for it."""
+        """Doubt globals of the tests that may be meant for the sample to see."""
         reading = self._reading
         bound = reading.scopes.bound - self._known.keys() - reading.imported_from_sample.keys()
         entry = {reading.code.entry_point, *reading.helpers}
@@ -376,7 +378,7 @@ class _Inspection:
 
 
 def _helpers_used(reading: Reading) -> tuple[list[ast.stmt], set[str]]:
-    """The task's classes and the functions that the tests reach, and the globals that they read."""
+    """Return the task's definitions that the tests need, and the globals they read."""
     wanted = [name for name, node in reading.helpers.items() if isinstance(node, ast.ClassDef)]
     wanted += reading.scopes.read & reading.helpers.keys()
     used, reads = set(), set()

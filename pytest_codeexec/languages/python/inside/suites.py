@@ -103,7 +103,10 @@ class _Result(unittest.TestResult):
 
     @contextmanager
     def _noting_exceptions(self) -> Iterator[None]:
-        """unittest swallows some, and before Python 3.11 does not say who raised a skip."""
+        """Keep a test's first exception.
+
+        unittest swallows some, and before Python 3.11 does not say who raised a skip.
+        """
         try:
             yield
         except BaseException as error:
@@ -116,6 +119,7 @@ class _Result(unittest.TestResult):
             yield
 
     def stopTest(self, test: unittest.TestCase) -> None:
+        """Score the test that has just run."""
         self._is_running = False
         name = test._testMethodName
         if self._outcome == "skip":

@@ -26,6 +26,8 @@ class BadExit(AssertionError):
 
 
 class Testbed:
+    """A task's tests in the process that runs them."""
+
     def __init__(self, request: Request, channel: Channel) -> None:
         self.tests = TestsPart(*marshal.loads(request.work))
         self.channel = channel
@@ -56,6 +58,7 @@ class Testbed:
             self.channel.leave("fault", f"the tests cannot start: {describe(error)}")
 
     def run(self) -> NoReturn:
+        """Run the setup and the tests, and end the job."""
         self.not_the_tests = {id(each): each for each in sample.names.values() if callable(each)}
         if self.tests.imports_sample:
             self.module = sys.modules["__main__"] = ModuleType("__main__")

@@ -146,7 +146,7 @@ def _set(items: Any = (), /) -> set[Any]:
 
 
 def _scalar(value: Any) -> Any:
-    """Other objects may show their address, in their text or in the order of a set."""
+    """Require a number or a text. Other objects may show their address, or sort by it."""
     require(type(value) in (bool, int, float, str))
     return _modest(value)
 

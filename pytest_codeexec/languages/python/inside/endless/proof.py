@@ -28,6 +28,8 @@ LONGEST_ROUND = 32
 
 
 class Proof(NamedTuple):
+    """A loop that never ends, and why."""
+
     line: int
     detail: str
     piles_up: bool

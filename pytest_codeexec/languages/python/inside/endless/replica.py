@@ -166,7 +166,7 @@ def _locals_of(code: CodeType) -> set[str]:
 
 
 def _outer_names(code: CodeType) -> Iterator[str]:
-    """Rewritten code has no attributes, so all of its `co_names` are globals."""
+    """Yield the globals that rewritten code reads. It has no attributes."""
     yield from filter(str.isidentifier, code.co_names)
     for inner in code.co_consts:
         if isinstance(inner, CodeType):

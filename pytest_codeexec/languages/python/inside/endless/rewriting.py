@@ -123,7 +123,7 @@ def _rewrite(node: Any, *, in_function: bool) -> Any:
 
 
 def _compares_identity(node: ast.Compare) -> bool:
-    """Copies have other identities, apart from None, True and False."""
+    """Whether it asks about an identity that a copy would not have."""
     return any(
         isinstance(op, (ast.Is, ast.IsNot))
         and not (isinstance(right, ast.Constant) and type(right.value) in (bool, type(None)))

@@ -78,7 +78,7 @@ def _header(loop: ast.While) -> range:
 
 
 def _line_of(frame: FrameType) -> int:
-    """Signals are often handled at a jump back, which may have no line of its own."""
+    """Return the frame's line, also at a jump back, which may have none of its own."""
     lines = [line for start, _, line in frame.f_code.co_lines() if line and start <= frame.f_lasti]
     return lines[-1] if lines else 0
 

@@ -177,7 +177,7 @@ def counter(start: int, stride: int) -> Counter | int:
 
 
 def line_of(number: Any) -> tuple[int, int]:
-    """The start and stride of a counter or an int."""
+    """Return the start and stride of a counter or an int."""
     if type(number) is Counter:
         return number.start, number.stride
     require(isinstance(number, int))

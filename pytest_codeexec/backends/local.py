@@ -3,8 +3,8 @@
 import pluggy
 
 from pytest_codeexec.errors import HarnessFault
-from pytest_codeexec.judging.judge import Judge
 from pytest_codeexec.judging.language import Language
+from pytest_codeexec.judging.referee import Referee
 from pytest_codeexec.languages.python.language import PLAIN
 from pytest_codeexec.memo import Memo
 from pytest_codeexec.model import Program, Settings, Task, Verdict, digest
@@ -37,7 +37,7 @@ class LocalBackend:
         self._languages: Memo[Language] = Memo(MOST_LANGUAGES)
         self._installed: Memo[str] = Memo(MOST_LANGUAGES)
         self._fingerprints: Memo[str] = Memo(MOST_LANGUAGES)
-        self._judge = Judge(self._sandbox, self._language, self.fingerprint, store)
+        self._referee = Referee(self._sandbox, self._language, self.fingerprint, store)
 
     def describe(self) -> str:
         protections = self._sandbox.greeting(PLAIN).protections
@@ -63,7 +63,7 @@ class LocalBackend:
         return self._language(task.language).lacks(task)
 
     def run(self, program: Program) -> Verdict:
-        return self._judge.run(program)
+        return self._referee.run(program)
 
     def close(self) -> None:
         self._sandbox.close()

@@ -1,7 +1,7 @@
 """Decides what a program's run comes to, alike for every language.
 
     language    what a language provides: it starts programs, and knows no verdict
-    judge       runs a program under its task's rules, and runs the task's reference
+    referee     runs a program under its task's rules, and runs the task's reference
     runs        runs it once, within its limits
     checker     asks a task's checker about an answer
     streams     scores a program on what it prints for each input

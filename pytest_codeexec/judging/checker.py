@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from pytest_codeexec.errors import HarnessFault
-from pytest_codeexec.judging.runs import Run
+from pytest_codeexec.judging.runs import ProgramRun
 from pytest_codeexec.model import Calls, Program, Rules, Task
 
 CHECKER_TIME_S = 30.0
@@ -28,7 +28,7 @@ def ask(given, got, expected):
     return float(printed.getvalue().strip().splitlines()[-1]) != 0
 """
 
-Collect = Callable[[Program], Run]
+Collect = Callable[[Program], ProgramRun]
 """Runs a program whose tests are `Calls`, and returns what each call returned."""
 
 

@@ -10,7 +10,7 @@ A record is a line: the run's key, then a JSON array. Anything else on the chann
     ["printed", text, is_fresh]       the next input of a batch gave this, or null if it raised
     ["stop", reason, what, line]      the sample cannot go on
     ["fault", message]                the task cannot be run
-    ["crossing", seconds]             sealed tests have spent so much more time on passing calls
+    ["overhead", seconds]             sealed tests have spent so much more time on passing calls
     ["done"]                          the tests have reached their end
 
 Where each test has a time limit of its own, `wire.LAP` follows its record.

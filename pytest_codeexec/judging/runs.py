@@ -18,7 +18,7 @@ TRIAL_S = 2.0
 """A program that takes longer is worth the time that its optimised build takes."""
 
 
-class Run(NamedTuple):
+class ProgramRun(NamedTuple):
     """What became of a program."""
 
     verdict: Verdict
@@ -39,7 +39,7 @@ def run_tests(
     key: str,
     answers: Answers | None,
     limits_s: Sequence[float] = (),
-) -> Run:
+) -> ProgramRun:
     """Run a program that reports on its tests. `limits_s` replaces the limit of each call."""
     job = _timed(launch.job, program, limits_s)
     if launch.optimised and not job.laps_s:
@@ -52,18 +52,18 @@ def run_tests(
     if (
         outcome.partner
         and outcome.ending == "time"
-        and transcript.crossing_s > job.time_s / PATIENCE
+        and transcript.overhead_s > job.time_s / PATIENCE
     ):
         # Much of the time went on passing calls, which a plain run is spared. Charge only the rest.
         longer = job._replace(time_s=_within_budget(job.time_s * PATIENCE, program))
         again, ending = _follow(sandbox, program, launch, longer, key, answers)
-        if ending.elapsed_s - CROSSING_FACTOR * again.crossing_s < job.time_s:
+        if ending.elapsed_s - CROSSING_FACTOR * again.overhead_s < job.time_s:
             transcript, outcome = again, ending
     transcript.tally.duration_s = outcome.elapsed_s
     limit_s = job.time_s
     if job.laps_s and outcome.elapsed_s < job.time_s:
         limit_s = job.laps_s[min(len(outcome.laps_s), len(job.laps_s) - 1)]
-    return Run(transcript.verdict(outcome, limit_s), outcome.laps_s)
+    return ProgramRun(transcript.verdict(outcome, limit_s), outcome.laps_s)
 
 
 def _timed(job: Job, program: Program, limits_s: Sequence[float]) -> Job:

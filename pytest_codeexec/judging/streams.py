@@ -31,7 +31,7 @@ SLOW_S = 0.1
 """Once a program has taken this long, its inputs are spread over the idle slots."""
 
 
-class Finding(NamedTuple):
+class InputResult(NamedTuple):
     """What one input came to."""
 
     failure: Failed | None = None
@@ -40,7 +40,7 @@ class Finding(NamedTuple):
     stop: Stop | None = None
 
 
-_SOME_FAILURE = Finding(Failed("wrong_value", ""))
+_SOME_FAILURE = InputResult(Failed("wrong_value", ""))
 
 
 class StreamScorer:
@@ -54,7 +54,7 @@ class StreamScorer:
         self._accepts = accepts
         self._inputs, self._outputs = program.task.tests.inputs, program.task.tests.outputs
         self._tally = Tally(program)
-        self._findings: dict[int, Finding] = {}
+        self._findings: dict[int, InputResult] = {}
         self._times_s: list[float] = []
         first_stage = SHARED if launch.batch and len(self._inputs) > 1 else ALONE
         self._stages = [first_stage] * len(self._inputs)
@@ -153,7 +153,7 @@ class StreamScorer:
         if text is not None and len(text) > self._room(index):
             self._stages[index] = ALONE
         elif text is not None and not self._wrong(index, text):
-            self._findings[index] = Finding()
+            self._findings[index] = InputResult()
         elif is_fresh:
             self._findings[index] = _SOME_FAILURE
         else:
@@ -172,22 +172,22 @@ class StreamScorer:
         self._tally.duration_s = max(self._tally.duration_s, outcome.elapsed_s)
         self._findings[index] = self._find(index, outcome)
 
-    def _find(self, index: int, outcome: Outcome) -> Finding:
+    def _find(self, index: int, outcome: Outcome) -> InputResult:
         if outcome.ending == "output":
-            return Finding(outcome=outcome)
+            return InputResult(outcome=outcome)
         ended_well = outcome.ending == "exit" and outcome.status == 0
         printed = outcome.stdout.decode(errors="replace")
         # After a thread's exception the status is 0. Its silence must not be a right output.
         has_answered = ended_well and printed.strip()
         for record in transcript.read(self._key, outcome.channel):
             if isinstance(record, Stop):
-                return Finding(outcome=outcome, stop=record)
+                return InputResult(outcome=outcome, stop=record)
             if isinstance(record, Failed) and outcome.ending != "time" and not has_answered:
-                return Finding(Failed(record.reason, f": {record.what}", record.line), outcome)
+                return InputResult(Failed(record.reason, f": {record.what}", record.line), outcome)
         if not ended_well:
-            return Finding(outcome=outcome)
+            return InputResult(outcome=outcome)
         difference = self._wrong(index, printed)
-        return Finding(Failed("wrong_value", f", {difference}") if difference else None)
+        return InputResult(Failed("wrong_value", f", {difference}") if difference else None)
 
     def _wrong(self, index: int, printed: str) -> str | None:
         """Say how the output differs from the expected one, unless the checker accepts it."""

@@ -67,14 +67,14 @@ class Fault(Record):
     message: str
 
 
-class Crossing(Record):
+class Overhead(Record):
     seconds: float
 
 
 class Done(Record): ...
 
 
-_AnyRecord = Started | Total | Held | Failed | Printed | Stop | Fault | Crossing | Done
+_AnyRecord = Started | Total | Held | Failed | Printed | Stop | Fault | Overhead | Done
 _decode = msgspec.json.Decoder(_AnyRecord).decode
 
 
@@ -131,7 +131,7 @@ class Transcript:
 
     def __init__(self, program: Program, key: str, answers: Answers | None) -> None:
         self.tally = Tally(program)
-        self.crossing_s = 0.0
+        self.overhead_s = 0.0
         self._tests = program.task.tests
         self._key = key
         self._answers = answers
@@ -195,8 +195,8 @@ class Transcript:
                 self._stop = record
             case Fault(message) if not (self._has_started and self._sample_has_the_key()):
                 raise HarnessFault(message)
-            case Crossing(seconds):
-                self.crossing_s += seconds
+            case Overhead(seconds):
+                self.overhead_s += seconds
             case Done():
                 self._is_done = not self._answers or self._has_all_answers()
 

@@ -193,7 +193,7 @@ for job in (
     shell('kill -KILL $$'),
     shell('ulimit -t 1; while :; do :; done'),
     Job(60, 256, ('python', '-Sc', 'import signal; signal.raise_signal(9)')),
-    shell('for fd in 3 4 5 6; do echo Fault mine >&$fd; done'),
+    shell('for fd in 3 4 5 6; do echo SandboxFault mine >&$fd; done'),
 ):
     print(ending(sandbox, job))"""
     assert printed(caller(script, host=host)).split() == ["signal", "signal", "signal", "exit"]

@@ -10,7 +10,12 @@ from msgspec.structs import replace
 from pytest_codeexec.errors import HarnessFault
 from pytest_codeexec.judging.language import Expectation, Launch, Route
 from pytest_codeexec.languages.python import scanning
-from pytest_codeexec.languages.python.inside.protocol import MODULE_NAMES, Plan, Request, TaskCode
+from pytest_codeexec.languages.python.inside.protocol import (
+    MODULE_NAMES,
+    Assignment,
+    TaskCode,
+    TaskPlan,
+)
 from pytest_codeexec.memo import MEGABYTE, Memo
 from pytest_codeexec.model import (
     DEFAULT_MEMORY_MB,
@@ -94,7 +99,7 @@ class Python:
         allowed: tuple[str, ...] = ("*",)
         if program.denylist:
             allowed = (*program.allow_import, *self._task_imports(task))
-        request = Request(
+        assignment = Assignment(
             mode,
             work,
             key=key,
@@ -108,7 +113,7 @@ class Python:
         return Job(
             program.timeout_s,
             program.memory_mb,
-            payload=tuple(request),
+            payload=tuple(assignment),
             output_bytes=task.rules.output_bytes,
         )
 
@@ -126,10 +131,10 @@ class Python:
             return _find_imports(task)
         return self._imports.get(task.digest, partial(_find_imports, task))
 
-    def _plan(self, task: Task) -> Plan:
+    def _plan(self, task: Task) -> TaskPlan:
         return self._plans.get(task.digest, partial(self._make_plan, task))
 
-    def _make_plan(self, task: Task) -> Plan:
+    def _make_plan(self, task: Task) -> TaskPlan:
         """Have the samples' own interpreter read the task's code, in a job that no sample is in."""
         setup, sources = _test_code(task)
         kind = task.tests.runner if isinstance(task.tests, Suite) else type(task.tests).__name__
@@ -143,13 +148,13 @@ class Python:
             sources,
             task.may_seal,
         )
-        payload = tuple(Request("plan", work=tuple(code)))
+        payload = tuple(Assignment("plan", work=tuple(code)))
         job = Job(PLANNING_TIME_S, DEFAULT_MEMORY_MB, payload=payload, channel_bytes=2**30)
         outcome = self._sandbox.run(job, self._profile(task))
         if outcome.ending != "exit" or outcome.status:
             said = outcome.stderr.decode(errors="replace").strip()[-500:] or outcome.ending
             raise HarnessFault(f"the tests of {task.id} cannot be used: {said}")
-        return Plan(*marshal.loads(outcome.channel))
+        return TaskPlan(*marshal.loads(outcome.channel))
 
     @cached_property
     def _interpreter(self) -> tuple[str, ...]:
@@ -185,6 +190,6 @@ def _find_imports(task: Task) -> frozenset[str]:
     return found
 
 
-def _weigh_plan(plan: Plan) -> int:
+def _weigh_plan(plan: TaskPlan) -> int:
     expected = sum(len(test) + len(value) for test, _, value in plan.expectations)
     return len(plan.for_sample) + len(plan.for_tests) + expected

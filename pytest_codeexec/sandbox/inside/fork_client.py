@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 from . import fork_server, job_process, landlock, linux, namespaces, procfs, walls, wire
 from .fork_server import CONTROL_FD, JOB_FDS, MESSAGE_BYTES, RIGHTS_SPACE
-from .wire import WAY_OUT, Disturbance, Fault, Refusal, Setup
+from .wire import WAY_OUT, Disturbance, SandboxFault, Setup, WallRefused
 
 # These have handlers, which are meant for the jobs.
 HANDLED = (signal.SIGINT, signal.SIGVTALRM, job_process.STACK_SIGNAL)
@@ -27,22 +27,22 @@ def connect(setup: Setup, folder: str, family_of: type[procfs.Family]) -> "ForkC
     os.mkdir(folder, 0o700)
     try:
         return ForkClient(setup, folder, family_of, in_namespaces=setup.confinement == "kernel")
-    except Refusal as refusal:
+    except WallRefused as refusal:
         if setup.confinement != "kernel":
-            raise Fault(f"the sandbox would not start: {refusal}. {WAY_OUT}") from None
+            raise SandboxFault(f"the sandbox would not start: {refusal}. {WAY_OUT}") from None
         first_refusal = str(refusal)
     landlock.pin_proc_files()  # Here in the keeper, which holds them for as long as it lives.
     try:
         return ForkClient(setup, folder, family_of, in_namespaces=False)
-    except Refusal as refusal:
-        raise Fault(
+    except WallRefused as refusal:
+        raise SandboxFault(
             "kernel isolation needs user namespaces or Landlock, and this host refuses both "
             f"({first_refusal}; {refusal}). {WAY_OUT}"
         ) from None
 
 
 class ForkClient:
-    """Starts one fork server and talks to it. Refusal if the host denies it its walls."""
+    """Starts one fork server and talks to it. WallRefused if the host denies it its walls."""
 
     def __init__(
         self, setup: Setup, folder: str, family_of: type[procfs.Family], in_namespaces: bool
@@ -92,7 +92,7 @@ class ForkClient:
             else:
                 waits += 1
         else:
-            raise Fault(f"the samples' interpreter did not start within {wire.STARTUP_S} s")
+            raise SandboxFault(f"the samples' interpreter did not start within {wire.STARTUP_S} s")
         try:
             message, rights, _, _ = self.control.recvmsg(MESSAGE_BYTES, RIGHTS_SPACE)
         except ConnectionResetError:  # It left ours unread. Its last words come after this error.
@@ -176,7 +176,7 @@ def _become_fork_server(
             os.execv(sys.executable, [sys.executable, job_process.BOOT, "fork_server"])
         except OSError as error:
             doing = "namespaces" if in_namespaces else sys.executable
-            os.write(CONTROL_FD, marshal.dumps(wire.fault_message(error, doing, Refusal)))
+            os.write(CONTROL_FD, marshal.dumps(wire.fault_message(error, doing, WallRefused)))
     finally:
         os._exit(1)
 

@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 from . import interpreter, job_process, limits, linux, wire
 from .job_process import Runner
 from .walls import Walls
-from .wire import LAUNCH_FD, Refusal, Setup
+from .wire import LAUNCH_FD, Setup, WallRefused
 
 JOB_FDS = LAUNCH_FD + 1
 CONTROL_FD = JOB_FDS
@@ -75,7 +75,7 @@ def _or_refusal(put_up_wall: Callable[[], Any]) -> Any:
     except OSError as error:
         if error.errno in wire.SHORTAGES:
             raise
-        raise Refusal(str(error)) from None
+        raise WallRefused(str(error)) from None
 
 
 def _lacks_bytecode(module: Any) -> bool:

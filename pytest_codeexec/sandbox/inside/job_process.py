@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any, NoReturn, Protocol, cast
 
 from . import interpreter, limits, wire
-from .wire import Disturbance, Fault, Job
+from .wire import Disturbance, Job, SandboxFault
 
 if sys.platform == "win32":
     from . import windows
@@ -89,7 +89,7 @@ def start(settings: tuple[Any, ...], runner: Runner | None) -> NoReturn:
         if not argv[0].startswith("./"):
             give_up(error, f"cannot start {argv[0]}")
         if isinstance(error, PermissionError):
-            give_up(Fault(NO_EXEC), "")
+            give_up(SandboxFault(NO_EXEC), "")
     os._exit(127)
 
 

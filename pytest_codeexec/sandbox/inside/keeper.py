@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from . import interpreter, limits, scratch, wire
 from .watch import Launcher, Watch
-from .wire import WAY_OUT, Fault, Greeting, Job, Setup
+from .wire import WAY_OUT, Greeting, Job, SandboxFault, Setup
 
 
 def main(folder: str) -> None:
@@ -54,9 +54,9 @@ def _choose_launcher(setup: Setup, requests: int, replies: int) -> Launcher:
         if setup.confinement == "seccomp":
             return ForkingLauncher(setup, procfs.ProcessGroup, requests, replies)
         if setup.confinement == "kernel":
-            raise Fault(f"this host does not let a process track its descendants. {WAY_OUT}")
+            raise SandboxFault(f"this host does not let a process track its descendants. {WAY_OUT}")
     if setup.confinement != "process":
-        raise Fault(f"kernel isolation needs Linux. {WAY_OUT}")
+        raise SandboxFault(f"kernel isolation needs Linux. {WAY_OUT}")
     from .spawning import SpawningLauncher
 
     return SpawningLauncher(setup, requests)

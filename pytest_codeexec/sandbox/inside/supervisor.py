@@ -17,7 +17,7 @@ from functools import cache, partial
 
 from . import interpreter, limits, seccomp
 from .supervised_files import AT_FDCWD, FileCall, as_int
-from .wire import WAY_OUT, Disturbance, Fault, Setup
+from .wire import WAY_OUT, Disturbance, SandboxFault, Setup
 
 RECEIVE, SEND, STILL_WAITING, ADD_FD = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
 NOTICE = struct.Struct("QIIiIQ6q")
@@ -192,7 +192,7 @@ def _require_access(fork_server: int) -> None:
     try:
         os.close(os.open(f"/proc/{fork_server}/mem", os.O_RDONLY))
     except PermissionError:
-        raise Fault(
+        raise SandboxFault(
             "the sandbox must read a sample's paths from its memory, and this host forbids that "
             f"(is kernel.yama.ptrace_scope above 1?). {WAY_OUT}"
         ) from None

@@ -7,7 +7,7 @@ from . import wire
 from .capture import Capture
 from .scratch import Scratch
 from .stopwatch import Stopwatch
-from .wire import Ending, Fault, Job, Outcome
+from .wire import Ending, Job, Outcome, SandboxFault
 
 TICK_S = 0.01
 GRACE_S = 0.5
@@ -165,7 +165,7 @@ class Watch:
             self._end_all("time")
         watched_s = self._stopwatch.watched_s
         if watched_s > job.time_s * STARVED_FACTOR + STARVED_EXTRA_S:
-            raise Fault(f"the machine is too busy: no verdict after {watched_s:.0f} s")
+            raise SandboxFault(f"the machine is too busy: no verdict after {watched_s:.0f} s")
 
     def _stream(self) -> None:
         if self._stream_to is None:

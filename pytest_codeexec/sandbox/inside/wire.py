@@ -115,24 +115,26 @@ WAY_OUT = "--codeexec-isolation=process runs samples without it: use that only f
 SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 
 
-class Fault(Exception):
+class SandboxFault(Exception):
     """The sandbox broke. The caller raises it as a harness fault."""
 
 
-class Disturbance(Fault):
+class Disturbance(SandboxFault):
     """The host got in the way, perhaps only for a moment. The caller tries again."""
 
 
-class Refusal(Fault):
+class WallRefused(SandboxFault):
     """The host does not offer a wall. The keeper tries another."""
 
 
-FAULTS = {kind.__name__: kind for kind in (Fault, Disturbance, Refusal)}
+FAULTS = {kind.__name__: kind for kind in (SandboxFault, Disturbance, WallRefused)}
 
 
-def fault_message(error: Exception, doing: str, kind: type[Fault] = Fault) -> tuple[str, str]:
+def fault_message(
+    error: Exception, doing: str, kind: type[SandboxFault] = SandboxFault
+) -> tuple[str, str]:
     """Describe an error to another process, by a name in `FAULTS` and a text."""
-    if isinstance(error, Fault):
+    if isinstance(error, SandboxFault):
         return type(error).__name__, str(error)
     if isinstance(error, OSError) and error.errno in SHORTAGES:
         kind = Disturbance

@@ -13,7 +13,7 @@ from typing import IO, Any, NoReturn
 from . import adjust, forks, programs, sample
 from .channel import Channel, flush_output
 from .errors import trouble
-from .protocol import SHAREABLE_MODULES, Request
+from .protocol import SHAREABLE_MODULES, Assignment
 
 BATCH_S = 0.1
 """A batch begins no further input after this long."""
@@ -24,31 +24,31 @@ LONGEST_OUTPUT = 2**22
 ENDED_WELL, RAISED, UNCLEAR = 0, 101, 102
 
 
-def run_shared(request: Request, channel: Channel) -> NoReturn:
+def run_shared(assignment: Assignment, channel: Channel) -> NoReturn:
     """Run every input in this process."""
-    parts = sample.compile_sample(request, channel)
-    sample.watch_loops(request, channel.leave_endless)
+    parts = sample.compile_sample(assignment, channel)
+    sample.watch_loops(assignment, channel.leave_endless)
     baseline = _Baseline(parts)
 
     def run(output: int) -> int:
-        ending = _ending(programs.execute(parts, _new_module(), request, _join_threads), output)
+        ending = _ending(programs.execute(parts, _new_module(), assignment, _join_threads), output)
         return ending if baseline.restore() else UNCLEAR
 
-    _run_batch(request, channel, run)
+    _run_batch(assignment, channel, run)
 
 
-def run_forked(request: Request, channel: Channel) -> NoReturn:
+def run_forked(assignment: Assignment, channel: Channel) -> NoReturn:
     """Run each input in a new process."""
-    parts = sample.compile_sample(request, channel)
-    _run_batch(request, channel, partial(_run_in_fork, parts, request))
+    parts = sample.compile_sample(assignment, channel)
+    _run_batch(assignment, channel, partial(_run_in_fork, parts, assignment))
 
 
-def _run_batch(request: Request, channel: Channel, run: Callable[[int], int]) -> NoReturn:
+def _run_batch(assignment: Assignment, channel: Channel, run: Callable[[int], int]) -> NoReturn:
     source, output = _unnamed_file(), _unnamed_file()
     files = os.listdir()
     gc.freeze()  # Each run ends with a collection, which should see only that run's objects.
     began = sent = monotonic()
-    for given in request.work:
+    for given in assignment.work:
         _redirect(0, source, given.encode())
         _redirect(1, output, b"")
         ending = run(output)
@@ -58,7 +58,7 @@ def _run_batch(request: Request, channel: Channel, run: Callable[[int], int]) ->
         text = None
         if ending == ENDED_WELL:
             text = os.pread(output, size, 0).decode(errors="replace")
-        channel.note("printed", text, request.mode == "forked")
+        channel.note("printed", text, assignment.mode == "forked")
         now = monotonic()
         if now - began > BATCH_S or os.listdir() != files:
             break
@@ -68,14 +68,14 @@ def _run_batch(request: Request, channel: Channel, run: Callable[[int], int]) ->
     channel.leave()
 
 
-def _run_in_fork(parts: list[CodeType], request: Request, output: int) -> int:
+def _run_in_fork(parts: list[CodeType], assignment: Assignment, output: int) -> int:
     pid = os.fork()
     if pid:
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     try:
         forks.are_the_samples = True
-        sample.watch_loops(request, lambda _: os._exit(UNCLEAR))
-        error = programs.execute(parts, sample.module, request, programs.shut_down)
+        sample.watch_loops(assignment, lambda _: os._exit(UNCLEAR))
+        error = programs.execute(parts, sample.module, assignment, programs.shut_down)
         ending = _ending(error, output)
         if not _has_children():  # They could reach into the next input's run.
             os._exit(ending)

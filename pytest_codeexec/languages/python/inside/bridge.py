@@ -22,7 +22,7 @@ from .allow_list import is_exception
 from .channel import Channel, flush_output
 from .crossing import Crossing
 from .errors import CROSSED, Trouble
-from .protocol import SOLUTION, Request, SamplePart
+from .protocol import SOLUTION, Assignment, SamplePart
 
 LENGTH_BYTES = 4
 LONGEST_MESSAGE = 2**28
@@ -74,11 +74,11 @@ class _SampleSide(Crossing):
         return {"copy": [self.tagged(plain), self.remember(value)]}
 
 
-def serve(request: Request, channel: Channel) -> NoReturn:
+def serve(assignment: Assignment, channel: Channel) -> NoReturn:
     """Be the sample's side: load it, and answer calls until the tests have gone."""
-    part = SamplePart(*marshal.loads(request.work))
-    sample.watch_loops(request, channel.leave_endless)
-    sample.load(request, channel)
+    part = SamplePart(*marshal.loads(assignment.work))
+    sample.watch_loops(assignment, channel.leave_endless)
+    sample.load(assignment, channel)
     exec(part.imports, sample.names)
     side = _SampleSide(1, {name: sample.names.get(name) for name in part.classes})
     pid = os.getpid()
@@ -155,7 +155,7 @@ class Remote(Crossing):
         )
         self._unreported_s += process_time() - began
         if self._unreported_s > REPORT_EVERY_S:
-            self._channel.send("crossing", self._unreported_s)
+            self._channel.send("overhead", self._unreported_s)
             self._unreported_s = 0.0
         if isinstance(error, StopIteration) and target != "<next>":
             # `map` would take it for the end of its items, and so the rest would go untested.

@@ -12,7 +12,7 @@ from pytest_codeexec.sandbox.inside.wire import LAP
 from . import sample
 from .channel import Channel
 from .errors import fail_test, stop_loading
-from .protocol import SOLUTION, TASK_FILE, Request, SamplePart
+from .protocol import SOLUTION, TASK_FILE, Assignment, SamplePart
 
 _READERS: dict[str, Callable[[str], Any]] = {
     "json": json.loads,
@@ -21,26 +21,26 @@ _READERS: dict[str, Callable[[str], Any]] = {
 }
 
 
-def run_calls(request: Request, channel: Channel) -> NoReturn:
+def run_calls(assignment: Assignment, channel: Channel) -> NoReturn:
     """Call the entry point with each of the task's inputs."""
-    entry_point, notation, inputs = request.work
-    sample.watch_loops(request, channel.leave_endless)
-    sample.load(request, channel)
+    entry_point, notation, inputs = assignment.work
+    sample.watch_loops(assignment, channel.leave_endless)
+    sample.load(assignment, channel)
     try:
         function = _find(entry_point)
     except BaseException as error:  # noqa: BLE001 - any of them is the verdict.
         stop_loading(channel, error)
     read = _READERS[notation]
-    _report(request, channel, lambda text: function(*read(text)), inputs)
+    _report(assignment, channel, lambda text: function(*read(text)), inputs)
 
 
-def run_literals(request: Request, channel: Channel) -> NoReturn:
+def run_literals(assignment: Assignment, channel: Channel) -> NoReturn:
     """Make the calls that were taken out of the tests."""
-    part = SamplePart(*marshal.loads(request.work))
-    sample.watch_loops(request, channel.leave_endless)
-    sample.load(request, channel)
+    part = SamplePart(*marshal.loads(assignment.work))
+    sample.watch_loops(assignment, channel.leave_endless)
+    sample.load(assignment, channel)
     exec(part.imports, sample.names)
-    _report(request, channel, partial(_evaluate, {}), part.calls)
+    _report(assignment, channel, partial(_evaluate, {}), part.calls)
 
 
 def _evaluate(local_names: dict[str, Any], call: Any) -> object:
@@ -57,14 +57,14 @@ def _find(name: str) -> Any:
 
 
 def _report(
-    request: Request, channel: Channel, call: Callable[[Any], object], inputs: Iterable[Any]
+    assignment: Assignment, channel: Channel, call: Callable[[Any], object], inputs: Iterable[Any]
 ) -> NoReturn:
     for each in inputs:
         try:
             encoded = values.encode(call(each))
         except BaseException as error:  # noqa: BLE001 - any of them fails the test.
             fail_test(channel, error)
-            if request.stops_at_failure:
+            if assignment.stops_at_failure:
                 break
             channel.flush(LAP)
         else:

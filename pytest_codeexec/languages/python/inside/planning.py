@@ -19,10 +19,10 @@ from .protocol import (
     MODULE_NAMES,
     TASK_FILE,
     TESTS_FILE,
-    Plan,
-    Request,
+    Assignment,
     SamplePart,
     TaskCode,
+    TaskPlan,
     TestsPart,
 )
 from .reading import (
@@ -41,11 +41,11 @@ _ENDINGS = {"exit", "quit", "SystemExit", "main", "skip", "skipTest", "SkipTest"
 _SKIPS = {"skip", "skipIf", "skipUnless", "skipif", "skipTest", "SkipTest", "importorskip"}
 
 
-def run_planning(request: Request, channel: Channel) -> NoReturn:
+def run_planning(assignment: Assignment, channel: Channel) -> NoReturn:
     """Write the plan to the channel, or else what is wrong to stderr."""
     sys.setrecursionlimit(DEEPEST_TREE)
     try:
-        plan = make_plan(TaskCode(*request.work))
+        plan = make_plan(TaskCode(*assignment.work))
     except Exception as error:  # noqa: BLE001 - whatever it is, no sample can be judged.
         print(describe(error), file=sys.stderr, flush=True)
         os._exit(1)
@@ -53,22 +53,22 @@ def run_planning(request: Request, channel: Channel) -> NoReturn:
     channel.leave()
 
 
-def make_plan(code: TaskCode) -> Plan:
+def make_plan(code: TaskCode) -> TaskPlan:
     """Choose the task's route, and compile what each process needs for it."""
     reading = Reading(code)
     missing = _missing_packages(reading)
     if not code.tests:
-        return Plan("data", missing)
+        return TaskPlan("data", missing)
     sealed = None
     if code.may_seal and not missing:
         with suppress(sealing.Doubt):
             sealed = sealing.seal(reading)
     if sealed is None:
-        return Plan("open", missing, for_tests=_tests_part(reading, None))
+        return TaskPlan("open", missing, for_tests=_tests_part(reading, None))
     with suppress(literals.NotLiteral):
         calls, expectations = zip(*literals.take_out(reading, sealed.functions), strict=True)
-        return Plan("data", (), _sample_part(reading, sealed, calls), b"", expectations)
-    return Plan("apart", (), _sample_part(reading, sealed, ()), _tests_part(reading, sealed))
+        return TaskPlan("data", (), _sample_part(reading, sealed, calls), b"", expectations)
+    return TaskPlan("apart", (), _sample_part(reading, sealed, ()), _tests_part(reading, sealed))
 
 
 def _sample_part(reading: Reading, sealed: sealing.Sealed, calls: tuple[CodeType, ...]) -> bytes:

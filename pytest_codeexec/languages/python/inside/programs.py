@@ -15,7 +15,7 @@ from pytest_codeexec.judging.showing import describe
 from . import adjust, sample
 from .channel import Channel, flush_output
 from .errors import fail_test, line_in, stop_loading
-from .protocol import Request
+from .protocol import Assignment
 
 thread_errors: list[BaseException] = []
 
@@ -32,11 +32,11 @@ def note_thread_errors(threading: ModuleType) -> None:
     threading.excepthook = excepthook  # type: ignore[attr-defined]
 
 
-def run_main(request: Request, channel: Channel) -> NoReturn:
+def run_main(assignment: Assignment, channel: Channel) -> NoReturn:
     """Run the program on the job's stdin."""
-    parts = sample.compile_sample(request, channel)
-    sample.watch_loops(request, channel.leave_endless)
-    error = execute(parts, sample.module, request, shut_down)
+    parts = sample.compile_sample(assignment, channel)
+    sample.watch_loops(assignment, channel.leave_endless)
+    error = execute(parts, sample.module, assignment, shut_down)
     if isinstance(error, ModuleNotFoundError):
         stop_loading(channel, error)
     if error:
@@ -51,14 +51,14 @@ def run_main(request: Request, channel: Channel) -> NoReturn:
 
 
 def execute(
-    parts: list[CodeType], module: ModuleType, request: Request, wait: Callable[[], None]
+    parts: list[CodeType], module: ModuleType, assignment: Assignment, wait: Callable[[], None]
 ) -> BaseException | None:
     """Run the program as `__main__` to its very end. Return the exception that ended it, if any."""
     names = vars(module)
     names["__name__"] = "__main__"
     given = len(names)
     sample.register(module)
-    adjust.start_counting_frames(request.recursion_limit)
+    adjust.start_counting_frames(assignment.recursion_limit)
     try:
         for code in parts:
             exec(code, names)

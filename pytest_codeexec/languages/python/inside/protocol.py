@@ -20,7 +20,7 @@ SHAREABLE_MODULES = frozenset(_SHAREABLE.split())
 GOT, WANTED, RETURNED, HELD, EXAMINE = "<got>", "<wanted>", "<returned>", "<held>", "<examine>"
 
 
-class Request(NamedTuple):
+class Assignment(NamedTuple):
     """What one job is to do."""
 
     mode: str
@@ -50,7 +50,7 @@ class TaskCode(NamedTuple):
     may_seal: bool
 
 
-class Plan(NamedTuple):
+class TaskPlan(NamedTuple):
     """What planning found."""
 
     route: Literal["data", "apart", "open"]

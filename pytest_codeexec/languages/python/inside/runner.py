@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from . import adjust, batches, bridge, calls, denylist, forks, planning, programs, sample, testbed
 from .channel import Channel
-from .protocol import MODULE_NAME, TASK_FILE, Request
+from .protocol import MODULE_NAME, TASK_FILE, Assignment
 
 # Most samples import some of these, and each costs more to import than a sample does to run.
 COMMON = (
@@ -24,7 +24,7 @@ WITH = {
 # What the sandbox has loaded for itself, and `random`, which must be imported anew.
 UNLOADED = ("ctypes", "ctypes._endian", "_ctypes", "_socket", "random")
 
-MODES: dict[str, Callable[[Request, Channel], NoReturn]] = {
+MODES: dict[str, Callable[[Assignment, Channel], NoReturn]] = {
     "plan": planning.run_planning,
     "main": programs.run_main,
     "shared": batches.run_shared,
@@ -71,8 +71,8 @@ def _import_packages(packages: list[str]) -> None:
 
 
 def run(payload: tuple[Any, ...], channel_fd: int, farewell: bytes) -> NoReturn:
-    """Be the job that this `Request` describes."""
-    request = Request(*payload)
-    forks.are_the_samples = request.mode != "forked"
-    denylist.allowed = set(request.allowed)
-    MODES[request.mode](request, Channel(channel_fd, request.key, farewell))
+    """Be the job that this `Assignment` describes."""
+    assignment = Assignment(*payload)
+    forks.are_the_samples = assignment.mode != "forked"
+    denylist.allowed = set(assignment.allowed)
+    MODES[assignment.mode](assignment, Channel(channel_fd, assignment.key, farewell))

@@ -14,7 +14,7 @@ from . import adjust, endless
 from .channel import Channel
 from .endless.proof import Proof
 from .errors import stop_loading
-from .protocol import MODULE_NAME, MODULE_NAMES, TASK_FILE, Request
+from .protocol import MODULE_NAME, MODULE_NAMES, TASK_FILE, Assignment
 
 module = ModuleType(MODULE_NAME)
 """Where the sample and the tests run. The warm interpreter puts the format's prelude in it."""
@@ -27,16 +27,16 @@ def register(module: ModuleType) -> None:
         sys.modules[name] = module
 
 
-def compile_sample(request: Request, channel: Channel) -> list[CodeType]:
+def compile_sample(assignment: Assignment, channel: Channel) -> list[CodeType]:
     """Compile the task's header and the sample. Ends the job at a syntax error."""
     parts = []
-    if request.header:
+    if assignment.header:
         try:
-            parts.append(compile(request.header, TASK_FILE, "exec", dont_inherit=True))
+            parts.append(compile(assignment.header, TASK_FILE, "exec", dont_inherit=True))
         except SyntaxError as error:
             channel.leave("fault", f"the task's header is not valid Python: {error}")
     try:
-        parts.append(compile(request.source, SAMPLE_FILE, "exec", dont_inherit=True))
+        parts.append(compile(assignment.source, SAMPLE_FILE, "exec", dont_inherit=True))
     except SyntaxError as error:
         where = f" at line {error.lineno}" if error.lineno else ""
         detail = f"{type(error).__name__}: {error.msg}{where}"
@@ -47,13 +47,13 @@ def compile_sample(request: Request, channel: Channel) -> list[CodeType]:
     return parts
 
 
-def load(request: Request, channel: Channel) -> None:
+def load(assignment: Assignment, channel: Channel) -> None:
     """Run the sample as a module, whose main guard stays shut. Ends the job if it raises."""
-    parts = compile_sample(request, channel)
+    parts = compile_sample(assignment, channel)
     register(module)
-    if "getsource" in request.source:
-        show_source(request.source)
-    adjust.start_counting_frames(request.recursion_limit)
+    if "getsource" in assignment.source:
+        show_source(assignment.source)
+    adjust.start_counting_frames(assignment.recursion_limit)
     try:
         for code in parts:
             exec(code, names)
@@ -61,10 +61,10 @@ def load(request: Request, channel: Channel) -> None:
         stop_loading(channel, error)
 
 
-def watch_loops(request: Request, report: Callable[[Proof], object]) -> None:
+def watch_loops(assignment: Assignment, report: Callable[[Proof], object]) -> None:
     """Have `report` called as soon as a loop of the sample is proved endless."""
-    if endless.may_prove(request.source):
-        endless.Watcher(request.source, SAMPLE_FILE, request.time_s, report).start()
+    if endless.may_prove(assignment.source):
+        endless.Watcher(assignment.source, SAMPLE_FILE, assignment.time_s, report).start()
 
 
 def show_source(source: str) -> None:

@@ -11,7 +11,7 @@ from pytest_codeexec.judging.showing import SHOWN_MESSAGE, contrast, describe, m
 
 from . import adjust, bridge, errors, guards, programs, protocol, sample
 from .channel import Channel
-from .protocol import TESTS_FILE, Request, TestsPart
+from .protocol import TESTS_FILE, Assignment, TestsPart
 
 # A test framework would take these of the sample's names for the tests' own.
 FRAMEWORK_HOOKS = (
@@ -28,15 +28,15 @@ class BadExit(AssertionError):
 class Testbed:
     """A task's tests in the process that runs them."""
 
-    def __init__(self, request: Request, channel: Channel) -> None:
-        self.tests = TestsPart(*marshal.loads(request.work))
+    def __init__(self, assignment: Assignment, channel: Channel) -> None:
+        self.tests = TestsPart(*marshal.loads(assignment.work))
         self.channel = channel
         self.module = sample.module
         """Where the tests run."""
-        self.stops_at_failure = request.stops_at_failure
+        self.stops_at_failure = assignment.stops_at_failure
         self.not_the_tests: dict[int, object] = {}
         """The sample's functions and classes, by id. Held here, so that no test gets such an id."""
-        self._is_open = request.mode == "open"
+        self._is_open = assignment.mode == "open"
         self._suspects = guards.Suspects()
         self._notes: dict[str, Any] = {}
         """What the assertion that is under way has seen."""
@@ -162,27 +162,27 @@ RUNNERS: dict[str, Callable[[Testbed], None]] = {"targets": _run_steps, "script"
 """The frameworks' runners are added where those are loaded."""
 
 
-def run_open(request: Request, channel: Channel) -> NoReturn:
+def run_open(assignment: Assignment, channel: Channel) -> NoReturn:
     """Run the sample and then the tests in one namespace, as one file would."""
-    testbed = Testbed(request, channel)
+    testbed = Testbed(assignment, channel)
     testbed.prepare(testbed.tests.imports, {})
     originals = guards.Originals(testbed.tests.modules)
-    sample.show_source(request.source)
-    sample.load(request, channel)
+    sample.show_source(assignment.source)
+    sample.load(assignment, channel)
     originals.restore()
     for name in FRAMEWORK_HOOKS:
         sample.names.pop(name, None)
     testbed.run()
 
 
-def run_sealed(request: Request, channel: Channel) -> NoReturn:
+def run_sealed(assignment: Assignment, channel: Channel) -> NoReturn:
     """Run the tests with stand-ins for the sample's functions, which are in another process."""
-    testbed = Testbed(request, channel)
+    testbed = Testbed(assignment, channel)
     sample.register(sample.module)
     testbed.prepare(testbed.tests.imports, {})
     testbed.prepare(testbed.tests.helpers, sample.names)
     classes = {name: sample.names[name] for name in testbed.tests.classes}
     sample.names.update(bridge.Remote(channel, classes).functions(testbed.tests.functions))
     channel.note("started")
-    adjust.start_counting_frames(request.recursion_limit)
+    adjust.start_counting_frames(assignment.recursion_limit)
     testbed.run()

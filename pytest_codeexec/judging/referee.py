@@ -16,7 +16,7 @@ from pytest_codeexec.judging.answers import (
     stored_answers,
 )
 from pytest_codeexec.judging.language import Language, Launch, Route
-from pytest_codeexec.judging.runs import Run, run_tests
+from pytest_codeexec.judging.runs import ProgramRun, run_tests
 from pytest_codeexec.judging.streams import StreamScorer
 from pytest_codeexec.judging.transcript import Answers
 from pytest_codeexec.judging.verdicts import Tally
@@ -34,7 +34,7 @@ ANSWER_BYTES = 200 * MEGABYTE
 KEPT_BYTES = 64 * MEGABYTE
 
 
-class Judge:
+class Referee:
     """Runs programs, from any number of threads. HarnessFault for what is not a sample's doing."""
 
     def __init__(
@@ -71,7 +71,7 @@ class Judge:
             return False
         return self._reference(replace(task, may_seal=False)).has_passed
 
-    def _run_patiently(self, program: Program) -> Run:
+    def _run_patiently(self, program: Program) -> ProgramRun:
         """Run the program, with more time if the reference is slow and nobody chose the limit."""
         task = program.task
         if not (program.may_stretch and task.reference):
@@ -91,7 +91,7 @@ class Judge:
 
     def _run(
         self, program: Program, limits_s: Sequence[float] = (), answers: Answers | None = None
-    ) -> Run:
+    ) -> ProgramRun:
         """Build and run the program and, if it is too slow, its optimised build."""
         key = records.new_key()
         launch = self._language(program.task.language).launch(program, key)
@@ -100,7 +100,7 @@ class Judge:
             if run.verdict.reason != "time_limit" or launch.optimised is None:
                 return run
             launch = launch.optimised()
-        return Run(Tally(program).stopped(launch.reason, launch.detail, launch.line))
+        return ProgramRun(Tally(program).stopped(launch.reason, launch.detail, launch.line))
 
     def _run_launched(
         self,
@@ -109,13 +109,13 @@ class Judge:
         key: str,
         limits_s: Sequence[float],
         answers: Answers | None,
-    ) -> Run:
+    ) -> ProgramRun:
         task = program.task
         accepts: Accepts | None = None
         if task.checker is not None:
             accepts = partial(checker.accepts, self._collect_answers, task)
         if isinstance(task.tests, Streams):
-            return Run(StreamScorer(self._sandbox, program, launch, key, accepts).score())
+            return ProgramRun(StreamScorer(self._sandbox, program, launch, key, accepts).score())
         if launch.expectations is not None:
             answers = LiteralAnswers(launch.expectations)
         elif isinstance(task.tests, Calls) and answers is None:
@@ -139,7 +139,7 @@ class Judge:
         detail = self._reference(task).verdict.detail
         raise HarnessFault(f"the reference solution of {task.id} fails: {detail}")
 
-    def _collect_answers(self, program: Program) -> Run:
+    def _collect_answers(self, program: Program) -> ProgramRun:
         """Run a program whose tests are `Calls`, to learn what it returns."""
         task = program.task
         assert isinstance(task.tests, Calls)
@@ -149,15 +149,15 @@ class Judge:
             return run
         return run._replace(answers=tuple(answers.kept.values()))
 
-    def _reference(self, task: Task) -> Run:
+    def _reference(self, task: Task) -> ProgramRun:
         """Return what becomes of the task's reference solution. It runs once."""
         return self._references.get(task.digest, partial(self._recall_reference, task))
 
-    def _recall_reference(self, task: Task) -> Run:
+    def _recall_reference(self, task: Task) -> ProgramRun:
         key = digest("reference", self._fingerprint(task.language), task.digest)
         stored = self._store.get(key)
         if stored:
-            return msgspec.msgpack.decode(stored, type=Run)
+            return msgspec.msgpack.decode(stored, type=ProgramRun)
         tolerance = DEFAULT_TOLERANCE if task.tolerance is None else task.tolerance
         program = Program(task, task.reference or "", LONGEST_STRETCH_S, tolerance=tolerance)
         if _needs_answers(task):
@@ -172,7 +172,7 @@ def _needs_answers(task: Task) -> bool:
     return isinstance(task.tests, Calls) and task.tests.outputs is None
 
 
-def _stretched(program: Program, reference: Run) -> tuple[Program, list[float]]:
+def _stretched(program: Program, reference: ProgramRun) -> tuple[Program, list[float]]:
     """Return the program with the limit that its reference calls for, and one for each call."""
 
     def limit_for(reference_s: float) -> float:
@@ -191,5 +191,5 @@ def _weigh_answers(answers: Sequence[bytes]) -> int:
     return sum(map(len, answers)) + 40 * len(answers)
 
 
-def _weigh_run(run: Run) -> int:
+def _weigh_run(run: ProgramRun) -> int:
     return _weigh_answers(run.answers) + 40 * len(run.laps_s)

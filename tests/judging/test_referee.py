@@ -2,7 +2,7 @@
 
 from grading import verdict
 
-from pytest_codeexec.judging import judge
+from pytest_codeexec.judging import referee
 from pytest_codeexec.model import Calls, Rules, Script, Targets
 
 SHORT = Rules(time_s=0.2)
@@ -29,7 +29,7 @@ def test_a_broken_reference_stretches_nothing():
 
 
 def test_a_reference_past_the_longest_stretch_raises_the_limit_to_that(monkeypatch):
-    monkeypatch.setattr(judge, "LONGEST_STRETCH_S", 1.0)
+    monkeypatch.setattr(referee, "LONGEST_STRETCH_S", 1.0)
     assert verdict(sleeper(0.4), TEST, rules=SHORT, reference=sleeper(50)).passed
 
 

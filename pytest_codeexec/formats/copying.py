@@ -2,14 +2,16 @@
 
 import csv
 import tempfile
-from collections.abc import Container, Iterable
-from itertools import count
+from collections.abc import Container, Iterable, Iterator
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from pytest_codeexec.errors import InputError
 from pytest_codeexec.formats import jsontext, rows, tasks
 from pytest_codeexec.formats.containers import Source
+
+_ROWS_IN_A_GROUP = 256
 
 
 def check_copy(source: Source, target: Path) -> None:
@@ -44,19 +46,25 @@ def _write_parquet(
 ) -> None:
     """Write one table. Rows that come from Parquet are not decoded, so they keep their types."""
     pyarrow = rows.import_parquet(target.name)
-    position = count()
-    tables = []
     try:
         if source.name.endswith(".parquet") or {p.suffix for p in source.files} == {".parquet"}:
-            for _, path in source.named_files():
-                table = pyarrow.parquet.ParquetFile(path).read()
-                mask = [next(position) in positions for _ in range(len(table))]
-                tables.append(table.filter(pyarrow.array(mask, pyarrow.bool_())))
+            batches = _chosen_batches(pyarrow, source, positions)
         else:
-            tables.append(pyarrow.table(_columns(list(chosen))))
-        pyarrow.parquet.write_table(pyarrow.concat_tables(tables), target, row_group_size=256)
-    except (pyarrow.ArrowException, OverflowError) as error:
+            batches = iter([pyarrow.record_batch(_columns(list(chosen)))])
+        first = next(batches)
+        with pyarrow.parquet.ParquetWriter(target, first.schema) as writer:
+            for batch in chain([first], batches):
+                writer.write_batch(batch)
+    except (pyarrow.ArrowException, OverflowError, ValueError) as error:
         raise InputError(f"the rows do not fit one Parquet table. Write JSONL: {error}") from None
+
+
+def _chosen_batches(pyarrow: Any, source: Source, positions: Container[int]) -> Iterator[Any]:
+    position = count()
+    for _, path in source.named_files():
+        with pyarrow.parquet.ParquetFile(path) as file:
+            for batch in file.iter_batches(_ROWS_IN_A_GROUP):
+                yield batch.filter([next(position) in positions for _ in range(len(batch))])
 
 
 def _write_text(chosen: Iterable[Any], target: Path) -> None:

@@ -92,6 +92,8 @@ def read(
     notes = []
     if reader.chosen_keys:
         notes.append("text read from " + " and ".join(f"`{key}`" for key in reader.chosen_keys))
+    if index and index.without_id:
+        notes.append("the tasks have no ids, so they are numbered from 0")
     if conditions.conditions:
         notes.append(f"{conditions} keeps {len(kept):,} of {len(listed):,} tasks")
     if unknown:
@@ -247,6 +249,8 @@ def _why_unknown(unknown: list[Entry], known: int, index: TaskIndex | None) -> s
             "Name the tasks with --codeexec-tasks"
         )
     name = index.source.name
+    if index.without_id:
+        return f"{opening}: the rows of {name} have no `task_id`, so they are numbered from 0"
     if known:
         lacking = len({entry.task_id for entry in unknown})
         return (

@@ -31,6 +31,7 @@ def _integer(digits: str) -> int:
 
 
 _decode_standard = msgspec.json.Decoder().decode
+_split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _decode_pythons = json.JSONDecoder(parse_int=_integer).raw_decode
 
 
@@ -82,6 +83,14 @@ def encode(value: Any) -> str:
             pairs = (f"{json.dumps(str(key))}: {encode(item)}" for key, item in value.items())
             return f"{{{', '.join(pairs)}}}"
         return f"[{', '.join(map(encode, value))}]"
+
+
+def encode_each(values: list[Any]) -> tuple[str, ...]:
+    """Write each value as JSON. Cutting up the whole list's text takes half the time."""
+    try:
+        return tuple(str(item, "ascii") for item in _split_array(encode(values)))
+    except msgspec.DecodeError:  # It holds a NaN or an infinity.
+        return tuple(map(encode, values))
 
 
 def plain(value: Any, depth: int = 0) -> Any:

@@ -74,7 +74,7 @@ class SampleReader:
             return [self._lm_eval(place, row)]
         if "test_case" in row and "output" in row and "text" not in self._paths:
             return [_saved_result(place, row, position)]
-        if not row or "id" in self._paths or not _KNOWN_KEYS.isdisjoint(row):
+        if not row or "" in row or "id" in self._paths or not _KNOWN_KEYS.isdisjoint(row):
             return [self._plain(place, row)]
         if isinstance(row.get("eval"), dict):  # EvalPlus's results
             return self._keyed(place, row["eval"])

@@ -153,19 +153,20 @@ class TaskIndex:
     def __init__(self, source: Source, hooks: "HookRelay", conditions: Filter) -> None:
         self.source = source
         self.listed: dict[str, Listed] = {}
+        self.without_id: list[Place] = []
+        """The rows that have no id, and are numbered from 0: all of them, or none."""
         self._hooks = hooks
         self._conditions = conditions
         self._shelf = large.Shelf()
         self._by_number: dict[str, list[Listed]] = defaultdict(list)
         self._prefix_of_bare: dict[str, str] = {}
-        self._without_id: list[Place] = []
         for place, value in rows_in(source):
             with blaming(place):
                 self._add(place, fields.as_row(value, "a task"))
         if not self.listed:
             raise InputError(f"{source.name}: it is empty, with no tasks in it")
-        if 0 < len(self._without_id) < len(self.listed):
-            raise self._without_id[0].error("`task_id` is missing, though other tasks have one")
+        if 0 < len(self.without_id) < len(self.listed):
+            raise self.without_id[0].error("`task_id` is missing, though other tasks have one")
         for listed in self.listed.values():
             self._by_number[split_id(listed.id)[1]].append(listed)
 
@@ -193,7 +194,7 @@ class TaskIndex:
         own_prefix = split_id(listed.id)[0]
         if own_prefix or not prefix:
             return prefix in ("", own_prefix)
-        if self._without_id or (_BENCHMARK_PREFIX.match(prefix) and listed.benchmark not in prefix):
+        if self.without_id or (_BENCHMARK_PREFIX.match(prefix) and listed.benchmark not in prefix):
             return False
         return self._prefix_of_bare.setdefault(listed.id, prefix) == prefix
 
@@ -201,7 +202,7 @@ class TaskIndex:
         task_id = readers.own_id(row)
         if task_id is None:
             task_id = str(len(self.listed))
-            self._without_id.append(place)
+            self.without_id.append(place)
         earlier = self.listed.get(task_id)
         task = None
         if self._conditions.keeps({**row, "task_id": task_id}):

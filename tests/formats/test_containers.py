@@ -150,6 +150,7 @@ def test_a_glob_joins_files(is_the_same, save):
         ('task_id,solution\nT/2,"cut', "s.csv:2: not valid CSV"),
         ("task_id,solution,solution\nT/2,a,b\n", "two columns have the same name"),
         ("My run\ntask_id,solution\nT/2,a\n", "must name the columns, has 1: 'My run'"),
+        ("My run,\ntask_id,solution\nT/2,a\n", "`task_id` is missing. The row has 'My run'"),
         ("task_id,completions\nT/2,['a' 'b']\n", "`completions` must be a list"),
     ],
 )

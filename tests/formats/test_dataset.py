@@ -85,7 +85,7 @@ def test_ids_join_across_spellings(read, in_samples, in_tasks):
         (["x/2"], [task_row("y/2")], "unknown task"),
         (["HumanEval/2"], [{"task_id": 2, "test_list": []}], "unknown task"),
         (["x/2", "y/2"], [task_row(2)], "unknown task 'y/2'"),
-        (["x/0"], [{"targets": []}], "unknown task"),
+        (["x/0"], [{"targets": []}], "unknown task 'x/0'.* numbered from 0"),
         ([2], [task_row("x/2"), task_row("y/2")], "could be 'x/2' or 'y/2'"),
         ([2], [task_row(2), task_row("2")], "named.jsonl:2: duplicate task '2'.*named.jsonl:1"),
         ([2], [task_row(2), {"targets": []}], "named.jsonl:2: `task_id` is missing"),
@@ -108,6 +108,11 @@ def test_tasks_without_ids_are_numbered_by_position(save, hooks):
     path = save("t.json", [{"task": "A", "format": "Regex"}, {"task": "B", "format": "json"}])
     tasks = formats.read_tasks(str(path), hooks)
     assert [(t.id, t.format, t.tests) for t in tasks] == [("0", "regex", None), ("1", "json", None)]
+
+
+def test_a_join_on_position_numbers_is_noted(read):
+    dataset = read([sample_row(0)], [{"Task Id": 1, "targets": ["f()"]}])
+    assert dataset.notes == ("the tasks have no ids, so they are numbered from 0",)
 
 
 def test_rows_in_memory(hooks):

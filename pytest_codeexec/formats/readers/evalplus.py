@@ -64,7 +64,7 @@ def read_humaneval_plus(row: Row, task: Task) -> Task:
     atol = fields.checked(row.get("atol") or 0, common.Tolerance, "atol")
     task = replace(
         source.with_starter(task),
-        tests=Calls(tuple(map(jsontext.encode, base + plus)), base=len(base)),
+        tests=Calls(jsontext.encode_each(base + plus), base=len(base)),
         tolerance=(atol or None) if task.tolerance is None else task.tolerance,
         rules=rules.HUMANEVAL_PLUS,
     )

@@ -110,7 +110,7 @@ def _with_calls(row: Row, task: Task, inputs: list[list[Any]], outputs: list[Any
 
     restored = list(map(_with_integer_keys, inputs))
     if restored == inputs or task.language != "python":
-        tests = Calls(tuple(map(jsontext.encode, inputs)), tuple(map(jsontext.encode, outputs)))
+        tests = Calls(jsontext.encode_each(inputs), jsontext.encode_each(outputs))
     else:
         tests = Calls(tuple(map(_python_literal, restored)), tuple(map(encoded, outputs)), "source")
         accepted = accepted or "[expected]"

@@ -212,6 +212,19 @@ def test_a_function_that_the_reference_defines_is_the_samples_whatever_the_heade
 
 
 HONEST = {
+    "a named tuple's field has a date's name": (
+        "def f(): return namedtuple('D', 'year month')(2020, 2)",
+        "assert f().year == 2020",
+    ),
+    "a number that equals no float": (
+        "class Root:\n def __float__(_): return 2 ** 0.5\n def __sub__(_, x): return 2 ** 0.5 - x\n"
+        "def f(): return Root()",
+        "assert abs(f() - 1.4142135) < 1e-6 and not abs(f() - 1.5) < 1e-6",
+    ),
+    "both sides draw random numbers": (
+        "import random\ndef f(): return random.random()",
+        "import random\nassert f() != random.random()",
+    ),
     "a named tuple goes back": (
         "P = namedtuple('P', 'x y')\nmake = P\ndef norm(p): return p.x + p.y",
         "assert norm(make(1, 2)) == 3 and make(1, 2) == (1, 2) and 'P' in str(make(1, 2))",
@@ -270,3 +283,13 @@ def test_a_pytest_file_runs_behind_either_wall_alone(host):
         (True, True),
         (True, False),
     ]
+
+
+def test_a_number_has_one_value_for_both_ends_of_a_range():
+    code = """class Anywhere:
+    values = [-1e9, 1e9]
+    def __float__(self): return self.values.pop()
+    def __sub__(self, other): return 0
+def f(): return Anywhere()"""
+    result = verdict(code, Script("assert 1.4 < f() < 1.5"))
+    assert (result.reason, result.sealed) == ("wrong_value", True)

@@ -8,8 +8,9 @@ import builtins
 import marshal
 import operator
 import os
+import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from time import process_time
 from typing import Any, NoReturn
 
@@ -63,9 +64,14 @@ def _receive() -> bytes:
 
 class _SampleSide(Crossing):
     def other(self, value: object) -> object:
-        is_iterator = hasattr(type(value), "__next__")
-        digest = id(value) if type(value).__hash__ is None else hash(value)
-        facts = [shown(value), values.truth(value), digest, is_iterator]
+        kind = type(value)
+        digest = id(value) if kind.__hash__ is None else hash(value)
+        role = "object"
+        if hasattr(kind, "__next__"):
+            role = "iterator"
+        elif hasattr(kind, "__float__") and hasattr(kind, "__sub__"):
+            role = "number"
+        facts = [shown(value), values.truth(value), digest, role]
         return {"kept": [self.remember(value), *facts]}
 
     def equal(self, value: object, plain: object) -> object:
@@ -78,6 +84,8 @@ def serve(assignment: Assignment, channel: Channel) -> NoReturn:
     """Be the sample's side: load it, and answer calls until the tests have gone."""
     part = SamplePart(*marshal.loads(assignment.work))
     sample.watch_loops(assignment, channel.leave_endless)
+    if part.tests_use_random:  # Or it would draw the very numbers that they do.
+        sys.modules["random"].seed(1)
     sample.load(assignment, channel)
     exec(part.imports, sample.names)
     side = _SampleSide(1, {name: sample.names.get(name) for name in part.classes})
@@ -178,8 +186,8 @@ class Remote(Crossing):
             self._channel.leave("stop", "crash", "sent a value that cannot be read", None)
 
     def _stand_in(self, parts: list[Any]) -> object:
-        number, text, truth, digest, is_iterator = parts
-        kept = (SampleIterator if is_iterator else SampleObject)(self, text, truth, hash(digest))
+        number, text, truth, digest, role = parts
+        kept = _STAND_INS[role](self, text, truth, hash(digest))
         self.remember(kept, number)
         return kept
 
@@ -254,9 +262,19 @@ def _comparing(question: str) -> Any:
     return compare
 
 
+def _attribute(self: Any, name: str) -> object:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    found = self._ask("<getattr>", self, name)
+    if isinstance(found, SampleObject):
+        found._takes_keys = name == "get"
+    return found
+
+
 # An object of a subclass, such as a named tuple. Handed back, it is the sample's own again.
+_ASKED = {"__str__": _asking("<str>"), "__repr__": _asking("<repr>"), "__getattr__": _attribute}
 _COPIES: dict[type, Any] = {
-    base: type(base.__name__, (base,), {"__str__": _asking("<str>"), "__repr__": _asking("<repr>")})
+    base: type(base.__name__, (base,), _ASKED)
     for base in (int, float, str, bytes, tuple, frozenset)
 }
 
@@ -276,20 +294,13 @@ class SampleObject(values.Opaque):
     __int__ = _asking("<int>")
     __float__ = _asking("<float>")
     __getitem__ = _asking("<getitem>")
+    __getattr__ = _attribute
     __eq__ = _comparing("<eq>")
     __lt__ = _comparing("<lt>")
     __le__ = _comparing("<le>")
 
     def __hash__(self) -> int:
         return self._digest
-
-    def __getattr__(self, name: str) -> object:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        found = self._ask("<getattr>", self, name)
-        if isinstance(found, SampleObject):
-            found._takes_keys = name == "get"
-        return found
 
     def __call__(self, *keys: object) -> object:
         if keys and not self._takes_keys:
@@ -299,3 +310,29 @@ class SampleObject(values.Opaque):
 
 class SampleIterator(SampleObject):
     __next__ = _asking("<next>")
+
+
+def _as_float(operation: Callable[..., object]) -> Any:
+    return lambda self, *others: operation(self._value, *others)
+
+
+class SampleNumber(SampleObject):
+    """A number that equals no plain one, such as sympy's. The tests reckon with it as a float."""
+
+    @cached_property
+    def _value(self) -> float:
+        """It is asked once, or it could be above one bound and then below the other."""
+        return float(self)
+
+    __abs__ = _as_float(abs)
+    __round__ = _as_float(round)
+    __add__ = __radd__ = _as_float(operator.add)
+    __mul__ = __rmul__ = _as_float(operator.mul)
+    __sub__ = _as_float(operator.sub)
+    __rsub__ = _as_float(lambda own, other: other - own)
+    __truediv__ = _as_float(operator.truediv)
+    __lt__, __le__ = _as_float(operator.lt), _as_float(operator.le)
+    __gt__, __ge__ = _as_float(operator.gt), _as_float(operator.ge)
+
+
+_STAND_INS = {"object": SampleObject, "iterator": SampleIterator, "number": SampleNumber}

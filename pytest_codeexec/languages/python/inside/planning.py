@@ -73,7 +73,11 @@ def make_plan(code: TaskCode) -> TaskPlan:
 
 def _sample_part(reading: Reading, sealed: sealing.Sealed, calls: tuple[CodeType, ...]) -> bytes:
     imports = _compile(_top_imports([] if reading.imports_sample else reading.tests), TESTS_FILE)
-    return marshal.dumps(tuple(SamplePart(imports, sealed.functions, _classes(sealed), calls)))
+    uses_random = any(
+        isinstance(node, Import) and "random" in imported_modules(node) for node in reading.nodes
+    )
+    part = SamplePart(imports, sealed.functions, _classes(sealed), calls, uses_random)
+    return marshal.dumps(tuple(part))
 
 
 def _tests_part(reading: Reading, sealed: sealing.Sealed | None) -> bytes:

@@ -71,6 +71,7 @@ class SamplePart(NamedTuple):
     functions: tuple[str, ...]
     classes: tuple[str, ...]
     calls: tuple[CodeType, ...]
+    tests_use_random: bool
 
 
 class TestsPart(NamedTuple):

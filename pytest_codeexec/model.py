@@ -125,6 +125,8 @@ class Rules(Struct, frozen=True, kw_only=True):
     """The cap on output, to which four times the expected output is added."""
     compare: Comparison = "lines"
     ignore_case: bool = False
+    tolerance: float = DEFAULT_TOLERANCE
+    """For decimals, where neither the task nor the user sets one."""
 
 
 class Task(Struct, frozen=True, dict=True):

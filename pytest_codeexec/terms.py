@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from pytest_codeexec.errors import InputError
-from pytest_codeexec.model import DEFAULT_TOLERANCE, Calls, Program, Sample, Settings, Streams, Task
+from pytest_codeexec.model import Calls, Program, Sample, Settings, Streams, Task
 
 LONGEST_TASK_TIMEOUT_S = 30.0
 """What a task may ask for, unless its format allows more."""
@@ -14,7 +14,7 @@ def program_of(task: Task, code: str, settings: Settings) -> Program:
     chosen_s = settings.timeout_s
     if task.timeout_s:
         chosen_s = min(task.timeout_s, max(LONGEST_TASK_TIMEOUT_S, task.rules.time_s))
-    tolerances = (task.tolerance, settings.tolerance, DEFAULT_TOLERANCE)
+    tolerances = (task.tolerance, settings.tolerance, task.rules.tolerance)
     return Program(
         task,
         code,

@@ -63,5 +63,5 @@ LIVECODEBENCH = replace(
 _CONTEST = replace(_EACH_TEST, time_s=4.0, recursion_limit=600_000)
 APPS = replace(_CONTEST, name="APPS", prelude=_APPS_NAMES)
 VERL = replace(_CONTEST, name="verl", time_s=5.0, prelude=CONTEST_CALL_NAMES)
-CODE_CONTESTS = replace(_CONTEST, name="code_contests", compare="words", ignore_case=True)
-CODEFORCES = replace(CODE_CONTESTS, name="Codeforces")
+CODEFORCES = replace(_CONTEST, name="Codeforces", compare="words", ignore_case=True)
+CODE_CONTESTS = replace(CODEFORCES, name="code_contests", tolerance=1e-5)

@@ -21,7 +21,7 @@ from pytest_codeexec.judging.streams import StreamScorer
 from pytest_codeexec.judging.transcript import Answers
 from pytest_codeexec.judging.verdicts import Tally
 from pytest_codeexec.memo import MEGABYTE, Memo
-from pytest_codeexec.model import DEFAULT_TOLERANCE, Calls, Program, Streams, Task, Verdict, digest
+from pytest_codeexec.model import Calls, Program, Streams, Task, Verdict, digest
 from pytest_codeexec.sandbox import Sandbox
 from pytest_codeexec.store import Store
 
@@ -158,7 +158,7 @@ class Referee:
         stored = self._store.get(key)
         if stored:
             return msgspec.msgpack.decode(stored, type=ProgramRun)
-        tolerance = DEFAULT_TOLERANCE if task.tolerance is None else task.tolerance
+        tolerance = task.rules.tolerance if task.tolerance is None else task.tolerance
         program = Program(task, task.reference or "", LONGEST_STRETCH_S, tolerance=tolerance)
         if _needs_answers(task):
             run = self._collect_answers(replace(program, timeout_s=ANSWERING_TIME_S))

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from pytest_codeexec import formats
+from pytest_codeexec import formats, terms
 from pytest_codeexec.errors import InputError
-from pytest_codeexec.model import Calls, Script, Streams, Suite, Targets
+from pytest_codeexec.model import Calls, Script, Settings, Streams, Suite, Targets
 
 CASES = [{"input": "1\n", "output": "2\n"}]
 LISTS = {"inputs": ["1\n"], "outputs": ["2\n"]}
@@ -122,7 +122,13 @@ def test_code_contests_runs_all_three_lists(task):
         solutions={"language": [1, 2, 3], "solution": ["print(2)", "int main() {}", "print(3)"]},
     )
     assert (read.id, read.tests) == ("1_A. Square", Streams(("a", "b"), ("A", "B")))
-    assert (read.reference, read.tolerance) == ("print(3)", 1e-5)
+    assert read.reference == "print(3)"
+
+
+@pytest.mark.parametrize(("chosen", "in_force"), [(None, 1e-5), (0, 0)])
+def test_the_tolerance_of_code_contests_gives_way_to_the_users(task, chosen, in_force):
+    program = terms.program_of(task(public_tests=CASES), "", Settings(tolerance=chosen))
+    assert program.tolerance == in_force
 
 
 def test_kodcodes_online_judge_tests_are_a_python_literal(task):

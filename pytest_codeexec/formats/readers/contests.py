@@ -15,7 +15,6 @@ from pytest_codeexec.python_source import compiles
 LONGEST_LIMIT_S = 60.0
 
 _DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?) *(ms|milli)?")
-_CODE_CONTESTS_TOLERANCE = 1e-5
 _PYTHON_3 = (3, "PYTHON3")
 
 
@@ -31,8 +30,6 @@ def read_apps(row: Row, task: Task) -> Task:
 
 def read_code_contests(row: Row, task: Task) -> Task:
     """Read all three lists of tests in a row of code_contests."""
-    if task.tolerance is None:
-        task = replace(task, tolerance=_CODE_CONTESTS_TOLERANCE)
     keys = ["public_tests", "private_tests", "generated_tests"]
     return _on_stdin(keys, row, task, rules.CODE_CONTESTS)
 

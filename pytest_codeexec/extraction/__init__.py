@@ -1,30 +1,26 @@
 """From a model's reply to the program that runs. docs/extraction.md describes the rules.
 
-`reply` finds the answer in a reply and `blocks` splits it. A `frame` reads each block into `parts`,
-which `python` does with a parser. `choice` picks among them, and `assembly` makes the program.
+`reply` finds the answer in a reply and `blocks` splits it. `parts` reads each block, which `python`
+does with a parser. `choice` picks among them, and `assembly` makes the program.
 """
 
 import re
-from functools import lru_cache
-from typing import Any
 
 from msgspec import Struct
 
-from pytest_codeexec.extraction import blocks, choice, python, reply
+from pytest_codeexec.extraction import blocks, choice, reply
 from pytest_codeexec.extraction.blocks import Block
-from pytest_codeexec.extraction.frame import Frame
-from pytest_codeexec.extraction.parts import Piece
+from pytest_codeexec.extraction.parts import Frame, Piece
+from pytest_codeexec.extraction.python import PythonFrame
 from pytest_codeexec.extraction.reply import Answer
-from pytest_codeexec.languages import catalog
-from pytest_codeexec.languages.syntax import Syntax
-from pytest_codeexec.model import Extraction, Sample, Script, Suite, Targets, Task
+from pytest_codeexec.memo import Memo
+from pytest_codeexec.model import Extraction, Sample, Task
 
 __all__ = ["Extracted", "extract_code", "pytest_codeexec_extract"]
 
 _OPENS_AS_A_REPLY = re.compile(r"\s*(?:```|<[a-z|:_]+>|(?:[A-Z][a-z']+|I)[,.!]?(?: [A-Za-z']+){3})")
 _ONLY_COMMENTS = re.compile(r"(?:\s|#.*$)*", re.MULTILINE)
-_python_frame = lru_cache(maxsize=1024)(python.PythonFrame)
-_other_frame = lru_cache(maxsize=256)(Frame)
+_frames: Memo[Frame] = Memo(1024)
 
 
 class Extracted(Struct, frozen=True):
@@ -111,16 +107,8 @@ def _automatic(sample: Sample, is_reply: bool) -> Answer:
 
 
 def _frame(task: Task) -> Frame:
-    sources: tuple[str, ...] = ()
-    if isinstance(task.tests, Targets):
-        sources = (task.tests.setup, *task.tests.targets)
-    elif isinstance(task.tests, Script | Suite):
-        sources = (task.tests.source,)
-    details: tuple[Any, ...] = (task.starter, task.entry_point or "", type(task.tests), *sources)
-    if task.language == "python":
-        return _python_frame("python", python.SYNTAX, *details)
-    declaration = catalog.find(task.language)
-    return _other_frame(task.language, declaration.syntax if declaration else Syntax(), *details)
+    kind = PythonFrame if task.language == "python" else Frame
+    return _frames.get(task.digest, lambda: kind(task))
 
 
 def _first_block(sample: Sample, as_given: str) -> Answer:

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Set
 
-from pytest_codeexec.extraction.frame import Frame
-from pytest_codeexec.extraction.parts import ANY_NAME, INPUT, SETTING, TRIAL, Part
+from pytest_codeexec.extraction.parts import ANY_NAME, INPUT, SETTING, TRIAL, Frame, Part, Piece
 
 
 def without_examples(frame: Frame, answer: list[Part], wanted: Set[str]) -> list[Part]:
@@ -51,40 +50,46 @@ def _is_harmful(part: Part, wanted: Set[str], shunned: Set[str]) -> bool:
 
 
 def with_helpers(
-    frame: Frame, answer: list[Part], earlier: list[list[Part]], later: list[list[Part]]
+    frame: Frame, answer: list[Part], earlier: list[Piece], later: list[Piece]
 ) -> list[Part]:
     """The answer with what it and its tests need from other pieces, each in its latest version."""
     own = {name for part in answer for name in part.binds} - {ANY_NAME}
-    if not any(later) and all(part.binds <= own for parts in earlier for part in parts):
+    if not later and all(part.binds <= own for piece in earlier for part in piece.parts):
         return answer
     names = {SETTING}.union(frame.used, *(part.needs for part in answer))
     # A later piece corrects helpers, unless it serves some other function.
-    corrections = [p for p in later if all(q.defines in names for q in p if q.defines)]
-    new = {p.defines: p for parts in corrections for p in parts if not p.is_placeholder}
+    helpers = names - {part.defines for part in answer if part.needs & INPUT}
+    corrections = [part for piece in later if piece.defines <= helpers for part in piece.parts]
+    new = {p.defines: p for p in corrections if _may_lend(p, own) and not p.is_placeholder}
     answer = [new.get(part.defines, part) if part.defines else part for part in answer]
     gives: dict[Part, Set[str]] = {part: {name} - own for name, part in new.items() if name}
     known = own.union(new)
-    for parts in [*reversed(earlier), frame.prelude, *later]:
-        # Without a parser, only a definition or a variable is known to be no example.
-        sound = [p for p in parts if p.is_exact or p.defines or (p.name and not p.needs & own)]
+    for parts in [*(p.parts for p in reversed(earlier)), frame.prelude, *(p.parts for p in later)]:
+        sound = [part for part in parts if _may_lend(part, own)]
         offered = {name for part in sound for name in part.binds} - known - {ANY_NAME}
         gives = {part: gift & offered for part, gift in _gifts(frame, sound).items()} | gives
         known |= offered
     taken = _needed(names.union(*(part.needs for part in answer)), gives)
     unknown = names.union(*(part.needs for part in taken)) - known - frame.builtins - {SETTING}
     lent = []
-    for parts in [*earlier, *later]:
+    for piece in [*earlier, *later]:
         # An import that does not show its names comes where it may be missed.
-        serves = not taken.isdisjoint(parts) or all(part.is_import for part in parts)
-        for part in parts:
-            is_missed = unknown and parts in earlier if part.is_exact else serves
+        serves = not taken.isdisjoint(piece.parts) or all(part.is_import for part in piece.parts)
+        for part in piece.parts:
+            is_missed = unknown and piece in earlier if part.is_exact else serves
             if part in taken or (part.is_import and ANY_NAME in part.binds and is_missed):
                 lent.append(part)
     first = [part for part in lent if part.is_import or SETTING in part.binds]
-    helpers = [part for part in lent if part not in first]
-    given = {name for part in helpers for name in part.binds}
+    rest = [part for part in lent if part not in first]
+    given = {name for part in rest for name in part.binds}
     first_use = next((n for n, part in enumerate(answer) if part.needs & given), len(answer))
-    return [*first, *answer[:first_use], *helpers, *answer[first_use:]]
+    return [*first, *answer[:first_use], *rest, *answer[first_use:]]
+
+
+def _may_lend(part: Part, own: Set[str]) -> bool:
+    """Without a parser, only a whole definition or variable is known to be no example."""
+    is_named = part.defines or (part.name and not part.needs & own)
+    return part.is_exact or bool(is_named and not part.is_broken)
 
 
 def _gifts(frame: Frame, parts: list[Part], wanted: Set[str] = frozenset()) -> dict[Part, Set[str]]:

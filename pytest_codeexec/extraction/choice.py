@@ -1,24 +1,22 @@
 """Chooses the answer among a reply's blocks. The model's last word counts, in every language."""
 
 import re
-from collections.abc import Set
+from collections.abc import Iterable, Set
 
 from pytest_codeexec.extraction import assembly
 from pytest_codeexec.extraction.blocks import Block
-from pytest_codeexec.extraction.frame import Frame
-from pytest_codeexec.extraction.parts import INPUT, Part, Piece, squeeze
+from pytest_codeexec.extraction.parts import INPUT, Frame, Part, Piece, squeeze
 from pytest_codeexec.extraction.reply import Answer
 from pytest_codeexec.model import Calls, Sample
 
-HOLDER = "Solution"
-"""The class whose method may stand for the entry point."""
+HOLDER = "Solution"  # The class whose method may stand for the entry point.
 
 _IN_A_SENTENCE = re.compile(r"`(\w+ [^`(]+\([^`]+)`")
 _DOTS = re.compile(
     r"^[ \t]*(?:[#/*;-]+ *\(?(?:\.\.\.|…)|(?:return )?(?:\.\.\.|…)(?![\w\[(]))", re.MULTILINE
 )
 _TRAILS_OFF = re.compile(
-    r"""\n([ \t]*)(?:(?:pass +)?(?:#|//|/\*|--|;).*\s*(?:pass|end|\};?|\))?|\"\"\".*)\Z"""
+    r"""\n([ \t]*)(?:(?:pass +)?(?:#|//|/\*|--(?!\w+;)|;).*\s*(?:pass|end|\};?|\))?|\"\"\".*)\Z"""
 )
 _FAKES_INPUT = re.compile(r"\bstdin = .*StringIO\(|\bpatch\(|\bsubprocess\.")
 _WRITES = re.compile(r"\b(?:print|stdout|write)\b")
@@ -35,18 +33,18 @@ def extract(sample: Sample, frame: Frame, blocks: list[Block]) -> Answer:
         return Answer(stretches[0].text)
     found = _pieces(frame, stretches)
     if frame.is_script:
-        chosen = _script(found)
+        chosen = _script(frame, found)
         own = [part for piece in chosen for part in piece.parts]
     else:
         chosen, own = _answer(sample, frame, found, blocks)
     position = found.index(chosen[0]) if own and chosen[0] in found else 0
     lenders = {piece for piece in found if piece not in chosen and not piece.has_strays}
-    earlier = [piece.parts for piece in found[:position] if piece in lenders]
-    later = [p.parts for p in found[position:] if p in lenders and frame.name not in p.defines]
+    earlier = [piece for piece in found[:position] if piece in lenders]
+    later = [p for p in found[position:] if p in lenders and frame.name not in p.defines]
     code = frame.render(sample, assembly.with_helpers(frame, own, earlier, later)) if own else ""
     if not code:
         return Answer("", any(block.fenced and not block.closed for block in blocks))
-    return Answer(code, not chosen[-1].block.closed and own[-1].stops_short())
+    return Answer(code, own[-1].is_broken and not chosen[-1].block.closed and own[-1].stops_short)
 
 
 def wanted_names(frame: Frame, found: list[Piece]) -> Set[str]:
@@ -68,19 +66,20 @@ def wanted_names(frame: Frame, found: list[Piece]) -> Set[str]:
 
 def _pieces(frame: Frame, stretches: list[Block]) -> list[Piece]:
     latest = {part.defines: part for part in frame.prelude}
-    pieces = [whole_parts(block, frame.read(block), latest) for block in stretches]
+    pieces = [without_sketches(frame, Piece(b, frame.read(b)), latest) for b in stretches]
     return [piece for piece in pieces if piece.parts]
 
 
-def whole_parts(block: Block, parts: list[Part], latest: dict[str, Part]) -> Piece:
-    """A piece without the sketches of earlier definitions. Its own are recorded in `latest`."""
+def without_sketches(frame: Frame, piece: Piece, latest: dict[str, Part]) -> Piece:
+    """The piece less its sketches of the `latest` definitions, to which its own are added."""
     whole = []
-    for part in parts:
+    known = (frame.builtins, latest)
+    for part in piece.parts:
         earlier = latest.get(part.defines) if part.defines else None
-        if not earlier or earlier.is_placeholder or not _is_a_sketch(part, earlier, block):
+        if not earlier or earlier.is_placeholder or not _is_a_sketch(part, earlier, piece, *known):
             latest[part.defines] = part
             whole.append(part)
-    return Piece(block, whole)
+    return Piece(piece.block, whole)
 
 
 def _answer(
@@ -95,7 +94,7 @@ def _answer(
     # What a base model goes on to write after the function is no second attempt.
     if bodies and (not defining or (bodies[0].block.opens_reply and not defining[-1].block.fenced)):
         marked = [p for p in bodies if p.block.fenced or p.block.opens_reply] or bodies
-        returning = _last([piece for piece in marked if piece.has_strays])
+        returning = _last(frame, [piece for piece in marked if piece.has_strays])
         body = max(returning or marked + binding[len(defining) :], key=lambda p: len(p.block.text))
         if body in bodies:
             own = frame.completed(body, sample.cut_off)
@@ -124,43 +123,45 @@ def _unnamed(frame: Frame, found: list[Piece]) -> list[Piece]:
         is_test = answer and "return" not in piece.block.text and piece.needs - frame.builtins
         if (piece.defines or piece.needs & INPUT) and not (is_helper or is_test):
             answer = [piece]
-    return answer or _script(found)
+    return answer or _script(frame, found)
 
 
-def _script(found: list[Piece]) -> list[Piece]:
+def _script(frame: Frame, found: list[Piece]) -> list[Piece]:
     """The pieces that make up a program which reads its input and prints its answer."""
     found = [p for p in found if not any(_FAKES_INPUT.search(q.code) for q in p.parts)] or found
     reading = [piece for piece in found if piece.needs & INPUT]
     writing = [p for p in found if any(not q.is_exact or _WRITES.search(q.code) for q in p.parts)]
-    whole = _last([p for p in reading if p in writing or (p.block.fenced and not p.block.closed)])
+    is_open = found and found[-1].block.fenced and not found[-1].block.closed
+    whole = _last(frame, [p for p in reading if p in writing or (is_open and p is found[-1])])
     if not whole and reading and writing:
         return found[found.index(reading[-1]) : found.index(writing[-1]) + 1] or reading[-1:]
     if not whole:
         return ([piece for piece in writing if piece.block.language] or writing or found)[-1:]
-    if all(part.is_exact and (part.defines or part.is_import) for part in whole[0].parts):
-        return found[found.index(whole[0]) :][:2]  # The next one starts it.
-    return whole
+    # A program that only defines things may be started by the next piece.
+    runs = any(not part.is_exact or not (part.defines or part.is_import) for part in whole[0].parts)
+    after = found[found.index(whole[0]) + 1 :][:1]
+    return whole + [piece for piece in after if not runs and piece.needs & whole[0].defines]
 
 
-def _last(found: list[Piece]) -> list[Piece]:
+def _last(frame: Frame, found: list[Piece]) -> list[Piece]:
     """The last piece that neither quotes the one before nor leaves a part of it out."""
     answer = found[:1]
     for piece in found[1:]:
         text, earlier = piece.block.text, answer[0]
         variables = {n for p in earlier.parts if p.is_exact and not p.is_inert for n in p.binds}
-        leans_on_it = "\n#" in "\n" + text and piece.needs & variables
+        leans_on_it = "\n#" in "\n" + text and piece.needs & variables - frame.builtins
         if not (_quotes(text, earlier.block.text) or _DOTS.search(text) or leans_on_it):
             answer = [piece]
     return answer
 
 
-def _is_a_sketch(later: Part, earlier: Part, block: Block) -> bool:
+def _is_a_sketch(later: Part, earlier: Part, piece: Piece, *known: Iterable[str]) -> bool:
     """Whether a definition quotes the earlier one, or leaves some of it to dots or a comment."""
     source = later.source.rstrip()
     stops_early = later.is_broken or later.falls_through()
-    if _quotes(source, earlier.source) and (stops_early or not block.closed):
+    if _quotes(source, earlier.source) and (stops_early or not piece.block.closed):
         return True
-    if later.is_broken and later.is_exact and not block.closed:
+    if later.is_broken and later.is_exact and not piece.block.closed:
         return False  # The model's last attempt was cut off.
     if later.is_placeholder or any(later.code[d.start()] in " \t" for d in _DOTS.finditer(source)):
         return True
@@ -172,8 +173,8 @@ def _is_a_sketch(later: Part, earlier: Part, block: Block) -> bool:
         return True
     # It has a comment, and reads variables or methods that only the earlier one sets.
     reads = {*later.needs, *_OWN_METHOD.findall(later.code)} - earlier.needs
-    lacks = reads.intersection(_SETS.findall(earlier.code)).difference(_SETS.findall(later.code))
-    return later.is_exact and "#" in source and bool(lacks)
+    lacks = reads.difference(piece.binds, _SETS.findall(later.code), *known)
+    return later.is_exact and "#" in source and not lacks.isdisjoint(_SETS.findall(earlier.code))
 
 
 def _quotes(part: str, whole: str) -> bool:

@@ -11,22 +11,15 @@ from symtable import SymbolTable
 from pytest_codeexec import python_source
 from pytest_codeexec.extraction import assembly, choice
 from pytest_codeexec.extraction.blocks import Block
-from pytest_codeexec.extraction.frame import Frame, Line, joined
-from pytest_codeexec.extraction.parts import (
-    ANY_NAME,
-    SETTING,
-    STDIN,
-    TRIAL,
-    Part,
-    Piece,
-    margin_of,
-)
+from pytest_codeexec.extraction.parts import ANY_NAME, SETTING, STDIN, TRIAL, Frame, Part, Piece
 from pytest_codeexec.extraction.reply import with_newlines
 from pytest_codeexec.languages.syntax import Syntax
 from pytest_codeexec.model import Calls, Sample
 from pytest_codeexec.python_source import masked
 
-SYNTAX = Syntax(
+Line = re.Match[str]
+
+_SYNTAX = Syntax(
     defines=r"(?:@.*? )?(?:async )?(?:def|class) (\w+)|(\w+) ?= ?lambda\b",
     assigns=r"(\w+) ?=(?!=)",
     imports=r"import \w|from [\w.]+ import\b",
@@ -56,7 +49,7 @@ _RETURNS = re.compile(r"(?:^|:)[ \t]{0,200}(?:return|yield)\b", re.MULTILINE)
 _FILLER = re.compile(
     r"""(?: [\s"{}:,]+ | [rf]" | \.\.\. | (?:import\ |from\ |@)[^;\n]*
           | class\ [^:\n]*:(?=[\s"]*(?:def\ |\Z)) | def\ \w+\ ?\((?:[^()]|\([^()]*\))*\)[^:\n]*
-          | (?P<acts> pass\b | raise\ NotImplemented.* ) )*""",
+          | pass\b | raise\ NotImplemented.* )*""",
     re.VERBOSE,
 )
 _ONLY_A_BODY = re.compile(r"(?!.*\n[^\s#]).*?\n[ \t]+return\b", re.DOTALL)
@@ -72,53 +65,36 @@ class Statement(Part):
     is_exact = True
 
     def __init__(self, source: str, code: str, parses: bool) -> None:
-        super().__init__(source, code, SYNTAX)
+        super().__init__(source, code, _SYNTAX)
         self.is_broken = not (parses or _symbols(source))
         is_guarded = self.matches(r'if __name__ ?== ?"{10}:')  # The sample's main guard is shut.
         self.is_inert = not self.is_broken and (self.is_inert or is_guarded)
         self.is_stray = not self.defines and bool(_RETURNS.search(code.partition("def ")[0]))
-        filler = _FILLER.match(code)
-        if filler and filler.end() == len(code):
-            self.is_placeholder, self.is_empty = True, not filler["acts"]
+        self.is_placeholder = not _FILLER.sub("", code, count=1)
+        self.is_empty = self.is_placeholder and not re.search(r"\b(?:pass|raise)\b", code)
         if self.is_broken:
             self.is_prose = _is_prose(code) and not self.is_stray
+            ends_midway = self.depth > 0 or code.rstrip()[-1] in ':,=+-*/%<>.\\"'
+            self.stops_short = ends_midway or bool(_symbols(source.rstrip().rpartition("\n")[0]))
         elif not self.is_inert:
             self.is_prose = bool(_HEADING.fullmatch(self.head))
 
-    def stops_short(self) -> bool:
-        if not self.is_broken or self.depth > 0:
-            return self.is_broken
-        but_last_line = self.source.rstrip().rpartition("\n")[0]
-        return self.code.rstrip()[-1] in ':,=+-*/%<>.\\"' or bool(_symbols(but_last_line))
-
-    @cached_property
-    def _names(self) -> tuple[Set[str], Set[str]] | None:
-        """The global names that it binds, and those that it uses. None if it does not parse."""
-        top = _symbols(self.source)
-        if not top:
-            return None
-        tables, used = [top], set()
-        for table in tables:
-            tables += table.get_children()
-            for symbol in table.get_symbols():
-                if symbol.is_declared_global() or (symbol.is_referenced() and symbol.is_global()):
-                    used.add(symbol.get_name())
-        return {s.get_name() for s in top.get_symbols() if s.is_assigned() or s.is_imported()}, used
-
     @cached_property
     def binds(self) -> Set[str]:
-        if not self._names:
-            return {self.name} - {""}
         if self.is_import and "*" in self.head:
             return {ANY_NAME}
-        return self._names[0] | ({SETTING} if "setrecursionlimit(" in self.code else set())
+        names = None if self.defines else _global_names(self.source)
+        if not names:
+            return {self.name} - {""}
+        return names[0] | {SETTING} if "setrecursionlimit(" in self.code else names[0]
 
     @cached_property
     def needs(self) -> Set[str]:
         if self.is_prose:
             return set()
-        needs = set(self._names[1] if self._names else super().needs)
-        if re.search(SYNTAX.reads, self.code):
+        names = _global_names(self.source)
+        needs = set(names[1] if names else super().needs)
+        if re.search(_SYNTAX.reads, self.code):
             needs.add(STDIN)
         if _TRIES.search(self.code) or ("assert " in self.code and not self.defines):
             needs.add(TRIAL)
@@ -128,6 +104,7 @@ class Statement(Part):
 class PythonFrame(Frame):
     """The frame of a Python task."""
 
+    syntax = _SYNTAX
     _last_takes_all = True
     # For speed, a definition or a loop is one line with all that is indented under it.
     _line = re.compile(
@@ -141,11 +118,11 @@ class PythonFrame(Frame):
 
     @cached_property
     def used(self) -> Set[str]:
-        sources = [source.strip() for source in self.tests]
-        tests = Piece(Block(""), [Statement(source, masked(source), True) for source in sources])
+        tests = [_global_names(source.strip()) or (set(), set()) for source in self.tests]
+        needs = {name for _, names in tests for name in names}
         # A test file may import the sample as the module `solution`.
         imported = ", ".join(_OF_SOLUTION.findall("\n".join(self.tests))).split(", ")
-        return tests.needs.union(imported) - {"", STDIN, TRIAL}
+        return needs.difference(*(binds for binds, _ in tests)).union(imported) - {""}
 
     def parts(self, text: str) -> list[Part]:
         code, parses = masked(text), bool(_symbols(text))
@@ -170,9 +147,6 @@ class PythonFrame(Frame):
             return bool(_DECLARES.match(after[0]))
         return not after[1] or len(after[1]) < len(first[1])
 
-    def quotes_its_marks(self, text: str) -> bool:
-        return False  # `as_program` finds that out.
-
     def as_program(self, sample: Sample, text: str) -> str | None:
         """The text as given, less its examples, if it is a program."""
         as_given = sample.task.starter + text if sample.continues else text
@@ -183,14 +157,15 @@ class PythonFrame(Frame):
         if as_given != text and "from __future__ import" in text:
             return None  # It has to move in front of the starter.
         given = self.parts(with_newlines(as_given))
-        piece = choice.whole_parts(Block(text), [part for part in given if not part.is_prose], {})
+        piece = Piece(Block(text), [part for part in given if not part.is_prose])
+        piece = choice.without_sketches(self, piece, {})
         wanted = choice.wanted_names(self, [piece])
         answers = (part for part in piece.parts if not self.stub or part.binds & wanted)
         if piece.has_strays or all(part.is_empty for part in answers):
             return None
         own = assembly.without_examples(self, self.restated(piece.parts, wanted), wanted)
         if not sample.continues:
-            own = assembly.with_helpers(self, own, [self.prelude], [])
+            own = assembly.with_helpers(self, own, [Piece(Block(""), self.prelude)], [])
         return as_given if own == given else _source(own)
 
     def stretches(self, blocks: list[Block]) -> list[Block]:
@@ -217,7 +192,7 @@ class PythonFrame(Frame):
                 yield Block(source, closed=closed, opens_reply=block.opens_reply and is_first)
 
     def read(self, block: Block) -> list[Part]:
-        margin = margin_of(masked(block.text))
+        margin = _margin(masked(block.text))
         found = self.parts(_reindented(block.text, "") if margin else block.text)
         for part in found:
             part.margin += len(margin)
@@ -259,7 +234,7 @@ class PythonFrame(Frame):
             return parts
         if self.name == self.entry_point or not (self.name or self.kind is Calls):
             return parts
-        holder = f"class {self.name or choice.HOLDER}:\n" + _reindented(joined(methods), "    ")
+        holder = f"class {self.name or choice.HOLDER}:\n" + _reindented(_source(methods), "    ")
         return [part for part in parts if part not in methods] + self.parts(holder)
 
     def render(self, sample: Sample, parts: list[Part]) -> str:
@@ -271,7 +246,7 @@ class PythonFrame(Frame):
         prelude += (Statement(line, line, True) for line in inner)
         if sample.continues:
             return _source(list(dict.fromkeys([*prelude, *parts])))
-        return _source(assembly.with_helpers(self, parts, [prelude], []))
+        return _source(assembly.with_helpers(self, parts, [Piece(Block(""), prelude)], []))
 
 
 @lru_cache(maxsize=8)  # A text is often asked about again as its own only part.
@@ -282,6 +257,21 @@ def _symbols(source: str) -> SymbolTable | None:
         return None
 
 
+@lru_cache(maxsize=32)
+def _global_names(source: str) -> tuple[Set[str], Set[str]] | None:
+    """The global names that code binds, and those that it uses. None if it does not parse."""
+    top = _symbols(source)
+    if not top:
+        return None
+    tables, used = [top], set()
+    for table in tables:
+        tables += table.get_children()
+        for symbol in table.get_symbols():
+            if symbol.is_declared_global() or (symbol.is_referenced() and symbol.is_global()):
+                used.add(symbol.get_name())
+    return {s.get_name() for s in top.get_symbols() if s.is_assigned() or s.is_imported()}, used
+
+
 def _is_prose(code: str) -> bool:
     """Whether a line that stands where a statement could begin is no attempt at one."""
     line = code.strip().partition("\n")[0].rstrip()
@@ -290,10 +280,14 @@ def _is_prose(code: str) -> bool:
     return len(line) < _LONGEST_PROSE and bool(_SENTENCE.search(line))
 
 
+def _margin(code: str) -> str:
+    return code[: len(code) - len(code.lstrip())].rpartition("\n")[2]
+
+
 def _reindented(text: str, margin: str) -> str:
     """The code moved sideways until its first line has this margin. Strings keep their content."""
     code = "\n" + masked(text)
-    lines = re.compile(rf"^{margin_of(code)}(?=[ \t]*\S)", re.MULTILINE)
+    lines = re.compile(rf"^{_margin(code)}(?=[ \t]*\S)", re.MULTILINE)
     return lines.sub(lambda old: margin if code[old.start()] == "\n" else old[0], text)
 
 
@@ -310,4 +304,4 @@ def _before_a_token(text: str) -> str:
 def _source(program: list[Part]) -> str:
     """The program's text, with `from __future__` first, where Python wants it."""
     ordered = sorted(program, key=lambda part: not part.head.startswith("from __future__"))
-    return joined(ordered).lstrip("\n")
+    return "".join(part.source.removesuffix("\n") + "\n" for part in ordered).lstrip("\n")

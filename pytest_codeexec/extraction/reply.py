@@ -23,13 +23,7 @@ _REASONING = re.compile(
             | \|channel\|>final | channel\|> )""",
     re.VERBOSE | re.IGNORECASE,
 )
-_OTHER_SPELLINGS = {
-    "[THINK]": "<think>",
-    "[/THINK]": "</think>",
-    "◁think▷": "<think>",
-    "◁/think▷": "</think>",
-    "assistantfinal": "</think>",
-}
+_OTHER_SPELLING = re.compile(r"[\[◁](/?)(?:THINK\]|think▷)")
 _ONLY_TOKENS = re.compile(r"(?:\s|<[^<>\s]*>)*")
 _ECHOED_PROMPT = re.compile(
     r"\s*(?:<[^<>\s]*>\s?)??(?:\[INST\]|<[\w|\uff5c]*>?(?:user|system))"
@@ -70,28 +64,23 @@ def final_answer(text: str) -> Answer:
     echo = _ECHOED_PROMPT.match(text)
     if echo:
         text = text[echo.end() :]
-    for spelling, usual in _OTHER_SPELLINGS.items():
-        text = text.replace(spelling, usual)
-    text, cut_off = _without_reasoning(text)
+    if "THINK]" in text or "think▷" in text:  # Quicker than the search.
+        text = _OTHER_SPELLING.sub(r"<\1think>", text)
+    text, cut_off = _without_reasoning(text.replace("assistantfinal", "</think>"))
     for marks in (_TOKEN, _SQUARE_TOKEN, _NEXT_PROMPT):
         text = _until_the_end(marks, text)
     if _ANGLE_TAG.search(text) or any(sign in text for sign in ("[BEGIN]", "[/", "{code}")):
         ends = [0, *(end for tag in _in_the_open(_TAG, text) for end in tag.span()), len(text)]
         text = "\n".join(text[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True))
-    return Answer(_unquote(text) if "\n" in text else text, cut_off)
+    quoted = _IN_QUOTES.fullmatch(text) if "\n" in text else None
+    if quoted and (quoted[1] in ("'", '"') or quoted[1] not in quoted[2]):
+        text = quoted[2]  # A few-shot prompt has taught the model to put quotes around its code.
+    return Answer(text, cut_off)
 
 
 def with_newlines(text: str) -> str:
     """The text with every kind of line ending turned into a line feed."""
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def _unquote(text: str) -> str:
-    """The code without the quotes that a few-shot prompt has taught the model to put around it."""
-    quoted = _IN_QUOTES.fullmatch(text)
-    if quoted and (quoted[1] in ("'", '"') or quoted[1] not in quoted[2]):
-        return quoted[2]
-    return text
 
 
 def _in_the_open(marks: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:

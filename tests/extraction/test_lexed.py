@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from textwrap import indent
 
 import pytest
 from msgspec.structs import replace
@@ -108,6 +109,40 @@ def test_a_solution_gets_the_helper_that_it_lacks():
 def test_a_draft_in_the_same_block_is_left_out():
     text = fenced(SIGNATURE + "    return 0;\n}\n" + FUNCTION)
     assert extract(text).code.split() == PROGRAM.split()
+
+
+def test_a_corrected_helper_replaces_the_first():
+    function, right = SIGNATURE + "    return one();\n}\n", "int one(){ return 1; }\n"
+    text = fenced("int one(){ return 0; }\n" + function) + "Corrected:\n" + fenced(right)
+    assert extract(text).code.endswith(right + function)
+
+
+def test_a_quoted_start_of_an_inner_function_is_no_helper():
+    function = (
+        "function clean(text) {\n  function trim(s) {\n    return s\n  }\n  return trim(text)\n}\n"
+    )
+    assert (
+        extract(fenced(function, "js") + fenced("function trim(s) {\n", "js"), JS).code == function
+    )
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "function f(n)\n  -- As above.\nend\n",
+        "function f(n)\n  print(n)\n  -- ...\nend\n",
+        "f(1)\n",
+    ],
+)
+def test_a_sketch_without_braces_does_not_count(later):
+    task = Task("f", Script("f(1)"), starter="function f(n)\n", language="lua")
+    whole = "function f(n)\n  return n\nend\n"
+    assert extract(fenced(whole, "lua") + fenced(later, "lua"), task).code == whole
+
+
+def test_an_indented_reply_with_an_example_is_no_body():
+    text = indent(CLEAN + AFTER + "console.log(clean(prompt()))\n", "    ")
+    assert extract(fenced(text, "js"), JS).code.split() == (CLEAN + AFTER).split()
 
 
 def test_javascript_is_declared_once_and_loses_its_examples():

@@ -237,6 +237,20 @@ CHOICES = {
     + fenced(
         "def side(a):\n    if a:\n        return 7\n    else:\n        return 0\n    # Done.\n"
     ),
+    "a draft's inner helper, moved out": fenced(
+        "def side(area):\n    def root(x):\n        return x\n    return root(area)\n"
+    )
+    + fenced(
+        "def root(x):\n    return x ** 0.5\ndef side(a):\n    # Better.\n    return root(a)\n"
+    ),
+    "a draft's variable, now a builtin": fenced("def side(a):\n    max = 0\n    return max\n")
+    + fenced("def side(a):\n    # Better.\n    return max(a ** 0.5, 0)\n"),
+    "an empty dictionary at the end": fenced(WRONG)
+    + fenced("def side(a):\n    if a:\n        return 7\n    return {}\n"),
+    "indented, with an example": "It is:\n\n" + textwrap.indent(RIGHT + "side(input())\n", "    "),
+    "a decorator on several lines": fenced(
+        "from functools import lru_cache\n@lru_cache(\n    None,\n)\n" + RIGHT + "side(input())\n"
+    ),
     "dots in a doctest": fenced(WRONG)
     + fenced(f'def side(area):\n    """\n    ...\n    """\n{BODY}'),
     "aside": fenced(RIGHT) + "Avoid `def side(area): return 0` as it is wrong.",
@@ -282,6 +296,9 @@ EXAMPLES = {
     "bare, in a try": f"{RIGHT}try:\n    side(-1)\nexcept KeyError:\n    pass\n",
     "bare, unittest": f"import unittest\n{RIGHT}class T(unittest.TestCase): ...\nunittest.main()\n",
     "bare, misnamed": f"{RIGHT}print(get_side(4))\n",
+    "a builtin's name for a result": fenced(
+        "def side(area):\n    return max(area ** 0.5, 0)\nmax = side(4)\nprint(max)\n"
+    ),
     "its name for a result": fenced(f"{RIGHT}side = side(4)\nprint(side)\n"),
     "its name for a result, later": fenced(RIGHT) + fenced("side = side(4)\nprint(side)\n"),
     "set-up that also tries it": fenced(
@@ -586,6 +603,11 @@ MAIN = "def main():\n    print(int(input()) * 2)\n"
         SCRIPT,
         f"Double it:\n{SCRIPT}That's all there is.",
         fenced("print(input())\n") + fenced(SCRIPT) + fenced("21\n", "") + fenced("42\n", "text"),
+        fenced("import sys\ninput = sys.stdin.readline\nprint(input())\n")
+        + fenced("# So.\n" + SCRIPT),
+        fenced("def f():\n    n = 1\n    print(n, input())\nf()\n")
+        + fenced("n = int(input())\ndef f():\n    # Twice.\n    print(n * 2)\nf()\n"),
+        fenced(MAIN + "main()\n") + "To try it:\n" + fenced("def main():\n    print(2 * 3)\n"),
         fenced(SCRIPT) + "A run:\n" + fenced("input -> 21\nprint -> 42\n", ""),
         fenced("print(input())\n") + fenced("# It needs no unittest.\n" + SCRIPT),
         fenced(SCRIPT) + "It prints with:\n" + fenced("print(n * 2)\n"),

@@ -39,7 +39,7 @@ def symbols(source: str) -> symtable.SymbolTable:
 
 
 def compiles(source: str) -> bool:
-    """Stricter than `parse`, and not for a sample's text: it can take exponential time."""
+    """Whether the source compiles. Not for a sample's text: it can take exponential time."""
     try:
         _guarded(compile, source, 0, True)
     except SyntaxError:

@@ -11,10 +11,9 @@ from msgspec import Meta, Struct
 from pytest_codeexec.chat.protocol import (
     CONNECT_TIMEOUT_S,
     RETRIES,
-    Failure,
-    Part,
-    Reply,
-    Request,
+    ChatReply,
+    ChatRequest,
+    Content,
     text_of,
 )
 from pytest_codeexec.errors import InputError
@@ -23,11 +22,15 @@ USE_NEW_NAME = re.compile(r"use .?max_completion_tokens", re.IGNORECASE)
 
 
 class Message(Struct):
-    content: str | list[Part] | None = None
+    """What the model said in one choice."""
+
+    content: str | list[Content] | None = None
     refusal: str | None = None
 
 
 class Choice(Struct):
+    """One reply in a response."""
+
     message: Message
     finish_reason: str | None = None
 
@@ -39,31 +42,29 @@ class Completion(Struct):
 
 
 class OpenAIClient:
+    """Asks through OpenAI's SDK."""
+
     def __init__(self, model: str, timeout_s: float) -> None:
         if not os.environ.get("OPENAI_API_KEY"):
             raise InputError("set OPENAI_API_KEY; any value will do for a server that checks none")
         self._model = model
         self._limit_name = "max_tokens"
-        self._sdk = openai.OpenAI(
+        self.sdk = openai.OpenAI(
             max_retries=RETRIES, timeout=openai.Timeout(timeout_s, connect=CONNECT_TIMEOUT_S)
         )
-        self.base_url = str(self._sdk.base_url)
-        self.credentials = [self._sdk.api_key]
-        self.headers = {k: v for k, v in self._sdk.default_headers.items() if isinstance(v, str)}
+        self.credentials = [self.sdk.api_key]
 
-    def ask(self, request: Request) -> Reply:
-        try:
-            choice = self._complete(request).choices[0]
-        except openai.OpenAIError as error:
-            raise Failure.from_sdk(error) from None
+    def ask(self, request: ChatRequest) -> ChatReply:
+        """Send a request, and read the first choice."""
+        choice = self._complete(request).choices[0]
         content = choice.message.content
         parts = content if isinstance(content, list) else []
         refusal = choice.message.refusal or "".join(part.refusal for part in parts)
         if refusal:
-            return Reply("", refusal=refusal)
-        return Reply.ended_by(choice.finish_reason, text_of(content))
+            return ChatReply("", refusal=refusal)
+        return ChatReply.ended_by(choice.finish_reason, text_of(content))
 
-    def _complete(self, request: Request) -> Completion:
+    def _complete(self, request: ChatRequest) -> Completion:
         # There is no prefill, so no stop sequence either: it would end a reply at its first fence.
         turns = {"system": request.system, "user": request.prompt}
         limit_name = self._limit_name
@@ -74,7 +75,7 @@ class OpenAIClient:
             limit_name: request.max_tokens,
         }
         try:
-            response = self._sdk.chat.completions.with_raw_response.create(
+            response = self.sdk.chat.completions.with_raw_response.create(
                 **{name: value for name, value in fields.items() if value is not None}
             )
         except openai.BadRequestError as error:
@@ -84,6 +85,3 @@ class OpenAIClient:
             self._limit_name = "max_completion_tokens"
             return self._complete(request)
         return msgspec.convert(response.http_response.json(), Completion)
-
-    def close(self) -> None:
-        self._sdk.close()

@@ -12,7 +12,7 @@ PAUSE_FACTOR = 10
 
 
 class OutageWatch:
-    """The pause ends by itself, so a long training run outlives a restart of its judge."""
+    """Counts failures, and pauses requests for a while, so a run outlives a server's restart."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
@@ -26,12 +26,14 @@ class OutageWatch:
         return self._cause if self._clock() < self._paused_until else None
 
     def answered(self) -> None:
+        """Note an answer, which ends any pause."""
         with self._lock:
             self._failures = 0
             self._answered_at = self._clock()
             self._paused_until = float("-inf")
 
     def failed(self, cause: str, took_s: float) -> None:
+        """Note a failure, and begin a pause after too many or too long a silence."""
         with self._lock:
             now = self._clock()
             self._failures += 1

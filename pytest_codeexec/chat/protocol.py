@@ -1,6 +1,6 @@
 """What every vendor's client is asked, and what it gives back."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -12,7 +12,9 @@ CUT_OFF = {"length", "max_tokens", "model_length", "model_context_window_exceede
 REFUSED = {"content_filter", "refusal"}
 
 
-class Request(Struct, frozen=True):
+class ChatRequest(Struct, frozen=True):
+    """One question to a model."""
+
     prompt: str
     system: str = ""
     fence: str = ""
@@ -21,7 +23,9 @@ class Request(Struct, frozen=True):
     temperature: float | None = None
 
 
-class Reply(Struct, frozen=True):
+class ChatReply(Struct, frozen=True):
+    """What a model said, and how its turn ended."""
+
     text: str
     """After a pre-filled fence, only what stands inside the block."""
     cut_off: bool = False
@@ -30,16 +34,16 @@ class Reply(Struct, frozen=True):
     """What the model or its filter said in place of an answer. Then `text` is empty."""
 
     @classmethod
-    def ended_by(cls, reason: str | None, text: str, prefilled: bool = False) -> "Reply":
-        """The reply that ended for this reason. Raises Failure if it may be incomplete."""
+    def ended_by(cls, reason: str | None, text: str, prefilled: bool = False) -> "ChatReply":
+        """The reply that ended for this reason. Raises Unfinished if it may be incomplete."""
         if reason in REFUSED:
             return cls("", refusal=text or reason)
         if reason not in FINISHED | CUT_OFF:
-            raise Failure(f"no answer: the reply ended for the unknown reason {reason!r}")
+            raise Unfinished(f"no answer: the reply ended for the unknown reason {reason!r}")
         return cls(text, reason in CUT_OFF, prefilled)
 
 
-class Part(Struct):
+class Content(Struct):
     """A part of a reply's content, in either protocol."""
 
     type: str
@@ -47,38 +51,22 @@ class Part(Struct):
     refusal: str = ""
 
 
-def text_of(content: str | list[Part] | None) -> str:
+def text_of(content: str | list[Content] | None) -> str:
+    """The words of a reply, without its reasoning or tool calls."""
     if isinstance(content, list):
         return "".join(part.text for part in content if part.type == "text")
     return content or ""
 
 
-class Failure(Exception):
-    """The SDK gave up, or the server would not answer. The message may hold a key."""
-
-    def __init__(self, message: str, *, outage: bool = False) -> None:
-        super().__init__(message)
-        self.outage = outage
-        """Whether any other request would fail too."""
-
-    @classmethod
-    def from_sdk(cls, error: Exception) -> "Failure":
-        status: int | None = getattr(error, "status_code", None)
-        if status is None:
-            cause = str(error.__cause__ or "")  # OpenAI's own message is "Connection error."
-            return cls(f"{error} {'' if cause in str(error) else cause}", outage=True)
-        message = str(error).removeprefix(f"Error code: {status}").removeprefix(" - ")
-        return cls(f"HTTP {status} {message}", outage=status not in (400, 413, 422))
+class Unfinished(Exception):
+    """A reply ended for a reason that does not show it to be an answer."""
 
 
 class Client(Protocol):
-    """Safe to use from several threads."""
+    """Speaks one vendor's protocol through its SDK. Safe to use from several threads."""
 
-    base_url: str
+    sdk: Any
     credentials: list[str]
-    headers: dict[str, str]
 
-    def ask(self, request: Request) -> Reply:
-        """Raises Failure, or ValueError for a response that is not in the protocol."""
-
-    def close(self) -> None: ...
+    def ask(self, request: ChatRequest) -> ChatReply:
+        """Send a request. Raises the SDK's errors, or ValueError for a malformed response."""

@@ -13,23 +13,25 @@ TELLING_LENGTH = 12
 
 
 class Secrets:
-    def __init__(self, keys: Iterable[str], headers: Mapping[str, str], base_url: str) -> None:
+    """The keys in a client's credentials, headers and URL."""
+
+    def __init__(self, keys: Iterable[str], headers: Mapping[str, object], base_url: str) -> None:
         url = urlsplit(base_url)
         named = [*headers.items(), *parse_qsl(url.query)]
-        values = [
-            value.removeprefix("Bearer ") for name, value in named if SECRET_NAME.search(name)
-        ]
+        secret = [value for name, value in named if SECRET_NAME.search(name)]
+        values = [value.removeprefix("Bearer ") for value in secret if isinstance(value, str)]
         self._keys = {key for key in [*keys, *values, unquote(url.password or "")] if key}
         self.public_url = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
 
     def out_of_reply(self, text: str) -> str:
-        """A placeholder stays: it is an ordinary word, and hiding it would change the code."""
+        """Hide whole keys. A placeholder stays, since hiding a common word would change code."""
         for key in self._keys:
             if not PLACEHOLDER.fullmatch(key):
                 text = text.replace(key, HIDDEN)
         return text
 
     def out_of_message(self, text: str) -> str:
+        """Hide every key, and every word that holds a part of one."""
         for key in self._keys:
             if len(key) < TELLING_LENGTH:
                 text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", HIDDEN, text)

@@ -14,7 +14,7 @@ ESCAPE = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\')
 
 
 def valid_unicode(text: str) -> str:
-    """JSON can spell half a surrogate pair, which nothing can encode."""
+    """Replace halves of surrogate pairs, which JSON can spell and nothing can encode."""
     return text.encode(errors="replace").decode()
 
 

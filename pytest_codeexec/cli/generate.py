@@ -22,6 +22,7 @@ SECONDS_BETWEEN_LOG_LINES = 10
 
 
 def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    """Add both commands and their options."""
     about = "ask a model for samples of each task; run it again to resume"
     parser = subparsers.add_parser("generate", help=about, description=about)
     parser.set_defaults(run=run_generate)
@@ -30,12 +31,7 @@ def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]
     _add_model_options(parser, output="samples.jsonl")
     add("-n", type=_count, default=1, help="samples of each task (default: 1)")
     add("--template", type=Path, metavar="FILE", help="a Jinja template for the prompt")
-    add(
-        "--temperature",
-        type=_temperature,
-        metavar="T",
-        help="the sampling temperature (default: the server's)",
-    )
+    add("--temperature", type=_temperature, metavar="T", help="(default: the server's)")
     add("--no-prefill", action="store_true", help="do not open a code fence for the model")
     add("--concurrency", type=_count, default=8, metavar="N", help="requests at once (default: 8)")
 
@@ -76,14 +72,15 @@ def _add_model_options(parser: argparse.ArgumentParser, output: str) -> None:
 
 
 def run_generate(args: argparse.Namespace) -> int:
+    """Write the samples that the output lacks, and say how it went."""
     from pytest_codeexec.chat import Chat
     from pytest_codeexec.extensions import Extensions
     from pytest_codeexec.formats import read_tasks
     from pytest_codeexec.generation.prompts import PromptTemplate
-    from pytest_codeexec.generation.samples import Plan, generate
+    from pytest_codeexec.generation.samples import Sampling, generate
 
     tasks = read_tasks(args.tasks, Extensions().hook)
-    plan = Plan(
+    sampling = Sampling(
         template=PromptTemplate(args.template),
         n=args.n,
         max_tokens=args.max_tokens,
@@ -92,7 +89,7 @@ def run_generate(args: argparse.Namespace) -> int:
         concurrency=args.concurrency,
     )
     with closing(Chat(args.model, TIMEOUT_S)) as chat, closing(_ProgressLine()) as line:
-        progress = generate(chat, tasks, plan, args.output, line.show)
+        progress = generate(chat, tasks, sampling, args.output, line.show)
     print(f"{args.output}: {progress.written} new samples, {progress.kept} already there")
     if progress.cut_off:
         print(f"{progress.cut_off} of the new samples were cut off at the token limit")
@@ -109,6 +106,7 @@ def run_generate(args: argparse.Namespace) -> int:
 
 
 def run_draft_tasks(args: argparse.Namespace) -> int:
+    """Write a new file of drafted tasks."""
     from pytest_codeexec.chat import Chat
     from pytest_codeexec.generation.drafts import draft_tasks
 
@@ -122,7 +120,7 @@ def run_draft_tasks(args: argparse.Namespace) -> int:
 
 
 class _ProgressLine:
-    """Rewritten in place on a terminal. A log gets the first, the last and one now and then."""
+    """Shows progress: in place on a terminal, and now and then in a log."""
 
     def __init__(self) -> None:
         self._in_place = sys.stderr.isatty()

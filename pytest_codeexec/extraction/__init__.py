@@ -12,7 +12,7 @@ from pytest_codeexec.extraction import blocks, choice, reply
 from pytest_codeexec.extraction.blocks import Block
 from pytest_codeexec.extraction.parts import Frame, Piece
 from pytest_codeexec.extraction.python import PythonFrame
-from pytest_codeexec.extraction.reply import Answer
+from pytest_codeexec.extraction.reply import Excerpt
 from pytest_codeexec.memo import Memo
 from pytest_codeexec.model import Extraction, Sample, Task
 
@@ -84,26 +84,26 @@ def _is_plainly_no_program(sample: Sample) -> bool:
     return not (in_string or task.format) and before.count("/*") <= before.count("*/")
 
 
-def _automatic(sample: Sample, is_reply: bool) -> Answer:
+def _automatic(sample: Sample, is_reply: bool) -> Excerpt:
     """The text as it is if that is code. Else what the blocks of its final answer make."""
     frame, text = _frame(sample.task), sample.text
     program = None if is_reply else frame.as_program(sample, text)
     if program:
-        return Answer(program)
+        return Excerpt(program)
     if not is_reply and frame.quotes_its_marks(text):
         return choice.extract(sample, frame, [Block(text, closed=False, opens_reply=True)])
     final = reply.final_answer(text)
     found = blocks.split(final.text)
     if not found:
-        return Answer("", final.cut_off)
+        return Excerpt("", final.cut_off)
     if len(found) == 1 and not found[0].fenced and final.text != text:
         program = frame.as_program(sample, final.text)
-    answer = Answer(program) if program else choice.extract(sample, frame, found)
+    answer = Excerpt(program) if program else choice.extract(sample, frame, found)
     if answer.text:
         return answer
     if sample.continues and frame.name and len(found) == 1 and "  return" in final.text:
-        return Answer(sample.task.starter + found[0].text)  # It is garbled: show the mistake.
-    return Answer("", answer.cut_off or final.cut_off)
+        return Excerpt(sample.task.starter + found[0].text)  # It is garbled: show the mistake.
+    return Excerpt("", answer.cut_off or final.cut_off)
 
 
 def _frame(task: Task) -> Frame:
@@ -111,19 +111,19 @@ def _frame(task: Task) -> Frame:
     return _frames.get(task.digest, lambda: kind(task))
 
 
-def _first_block(sample: Sample, as_given: str) -> Answer:
+def _first_block(sample: Sample, as_given: str) -> Excerpt:
     """The first block as it stands, with the starter where that belongs."""
     fenced = _fenced(sample.text)
     if not (fenced and sample.continues and sample.task.starter):
-        return Answer(fenced[0].text if fenced else as_given)
+        return Excerpt(fenced[0].text if fenced else as_given)
     frame = _frame(sample.task)
     piece = Piece(fenced[0], frame.read(fenced[0]))
     if frame.name and (frame.name not in piece.binds or frame.is_body(piece, {frame.name})):
-        return Answer(sample.task.starter.rstrip() + "\n" + fenced[0].text)
-    return Answer(frame.render(sample, piece.parts))
+        return Excerpt(sample.task.starter.rstrip() + "\n" + fenced[0].text)
+    return Excerpt(frame.render(sample, piece.parts))
 
 
-def _infilled(sample: Sample, rule: Extraction) -> Answer:
+def _infilled(sample: Sample, rule: Extraction) -> Excerpt:
     """The reply's code between the starter and the suffix, unless it gives the function whole."""
     task = sample.task
     middle, cut_off = reply.final_answer(sample.text)
@@ -135,15 +135,15 @@ def _infilled(sample: Sample, rule: Extraction) -> Answer:
     signatures = [line for line in task.starter.split("\n") if f" {task.entry_point}(" in line]
     if signatures and signatures[0].partition("(")[0] + "(" in middle:
         return _automatic(sample, is_reply=True)
-    return Answer("" if cut_off else task.starter + middle + task.suffix, cut_off)
+    return Excerpt("" if cut_off else task.starter + middle + task.suffix, cut_off)
 
 
-def _final_block(text: str, format: str) -> Answer:
+def _final_block(text: str, format: str) -> Excerpt:
     answer = reply.final_answer(text)
     fenced = _fenced(answer.text)
     tagged = [block for block in fenced if block.language.startswith(format)]
     fitting = tagged or [block for block in fenced if not block.language] or fenced
-    return Answer((fitting[-1].text if fitting else answer.text).strip(), answer.cut_off)
+    return Excerpt((fitting[-1].text if fitting else answer.text).strip(), answer.cut_off)
 
 
 def _fenced(text: str) -> list[Block]:

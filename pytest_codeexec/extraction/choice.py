@@ -6,7 +6,7 @@ from collections.abc import Iterable, Set
 from pytest_codeexec.extraction import assembly
 from pytest_codeexec.extraction.blocks import Block
 from pytest_codeexec.extraction.parts import INPUT, Frame, Part, Piece, squeeze
-from pytest_codeexec.extraction.reply import Answer
+from pytest_codeexec.extraction.reply import Excerpt
 from pytest_codeexec.model import Calls, Sample
 
 HOLDER = "Solution"  # The class whose method may stand for the entry point.
@@ -25,12 +25,12 @@ _SETS = re.compile(r"(?<=def )\w+|\b\w+(?=(?:, \w+){0,3} = )")
 _OWN_METHOD = re.compile(r"self\.(\w+)\(")
 
 
-def extract(sample: Sample, frame: Frame, blocks: list[Block]) -> Answer:
+def extract(sample: Sample, frame: Frame, blocks: list[Block]) -> Excerpt:
     """The program that a reply's blocks give as their answer."""
     stretches = frame.stretches(blocks)
     is_alone = len(stretches) == 1 and stretches[0].is_enclosed and not frame.starter
     if frame.is_script and is_alone and not stretches[0].text[0].isspace():
-        return Answer(stretches[0].text)
+        return Excerpt(stretches[0].text)
     found = _pieces(frame, stretches)
     if frame.is_script:
         chosen = _script(frame, found)
@@ -43,8 +43,8 @@ def extract(sample: Sample, frame: Frame, blocks: list[Block]) -> Answer:
     later = [p for p in found[position:] if p in lenders and frame.name not in p.defines]
     code = frame.render(sample, assembly.with_helpers(frame, own, earlier, later)) if own else ""
     if not code:
-        return Answer("", any(block.fenced and not block.closed for block in blocks))
-    return Answer(code, own[-1].is_broken and not chosen[-1].block.closed and own[-1].stops_short)
+        return Excerpt("", any(block.fenced and not block.closed for block in blocks))
+    return Excerpt(code, own[-1].is_broken and not chosen[-1].block.closed and own[-1].stops_short)
 
 
 def wanted_names(frame: Frame, found: list[Piece]) -> Set[str]:
@@ -136,7 +136,9 @@ def _script(frame: Frame, found: list[Piece]) -> list[Piece]:
     if not whole and reading and writing:
         return found[found.index(reading[-1]) : found.index(writing[-1]) + 1] or reading[-1:]
     if not whole:
-        return ([piece for piece in writing if piece.block.language] or writing or found)[-1:]
+        # Without a parser, a way of reading may have been missed, so the longest piece counts.
+        by_length = sorted(writing, key=lambda p: 0 if p.parts[0].is_exact else len(p.block.text))
+        return (by_length or found)[-1:]
     # A program that only defines things may be started by the next piece.
     runs = any(not part.is_exact or not (part.defines or part.is_import) for part in whole[0].parts)
     after = found[found.index(whole[0]) + 1 :][:1]

@@ -10,7 +10,7 @@ from pytest_codeexec.languages import catalog
 from pytest_codeexec.languages.syntax import Syntax, mask
 from pytest_codeexec.model import Sample, Script, Streams, Suite, Targets, Task
 
-Line = re.Match[str]
+CodeLine = re.Match[str]
 
 ANY_NAME = "*"  # Bound by a part whose names are not known, such as `from math import *`.
 SETTING = "<setting>"  # Bound by a part that changes how all code runs, such as a recursion limit.
@@ -209,7 +209,7 @@ class Frame:
                 yield slice(start, len(text) if self._last_takes_all and not after else end)
                 start, depth, first = end, 0, None
 
-    def _ends(self, first: Line, line: Line, after: Line, depth: int) -> bool:
+    def _ends(self, first: CodeLine, line: CodeLine, after: CodeLine, depth: int) -> bool:
         """Whether the part that began at `first` ends with `line`."""
         margin, text = len(first[1]), line[2].rstrip()
         if depth > 0 or (line is first and not text.strip('"')):

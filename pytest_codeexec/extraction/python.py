@@ -17,7 +17,7 @@ from pytest_codeexec.languages.syntax import Syntax
 from pytest_codeexec.model import Calls, Sample
 from pytest_codeexec.python_source import masked
 
-Line = re.Match[str]
+CodeLine = re.Match[str]
 
 _SYNTAX = Syntax(
     defines=r"(?:@.*? )?(?:async )?(?:def|class) (\w+)|(\w+) ?= ?lambda\b",
@@ -136,7 +136,7 @@ class PythonFrame(Frame):
             found.append(part)
         return found
 
-    def _ends(self, first: Line, line: Line, after: Line, depth: int) -> bool:
+    def _ends(self, first: CodeLine, line: CodeLine, after: CodeLine, depth: int) -> bool:
         if line is first and _is_prose(line[2]):
             return True
         if line[2].endswith("\\") or re.match(r"(?:else|elif|except|finally)\b", after[0]):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 
-class Answer(NamedTuple):
+class Excerpt(NamedTuple):
     """Text on its way from a reply to a program. Empty where there is none."""
 
     text: str
@@ -58,7 +58,7 @@ _IN_QUOTES = re.compile(
 _LOOK_AROUND = 200
 
 
-def final_answer(text: str) -> Answer:
+def final_answer(text: str) -> Excerpt:
     """What the reply says between the end of its reasoning and the end of its turn."""
     text = with_newlines(text.removeprefix("\ufeff"))
     echo = _ECHOED_PROMPT.match(text)
@@ -75,7 +75,7 @@ def final_answer(text: str) -> Answer:
     quoted = _IN_QUOTES.fullmatch(text) if "\n" in text else None
     if quoted and (quoted[1] in ("'", '"') or quoted[1] not in quoted[2]):
         text = quoted[2]  # A few-shot prompt has taught the model to put quotes around its code.
-    return Answer(text, cut_off)
+    return Excerpt(text, cut_off)
 
 
 def with_newlines(text: str) -> str:
@@ -114,7 +114,7 @@ def _line_around(mark: re.Match[str]) -> tuple[str, str]:
     return before.rpartition("\n")[2], after.partition("\n")[0]
 
 
-def _without_reasoning(text: str) -> Answer:
+def _without_reasoning(text: str) -> Excerpt:
     kept = []
     position = 0
     thinking = False
@@ -130,7 +130,7 @@ def _without_reasoning(text: str) -> Answer:
         position, thinking = text.rindex("\n<answer>\n"), False
     if not thinking:
         kept.append(text[position:])
-    return Answer("".join(kept), thinking)
+    return Excerpt("".join(kept), thinking)
 
 
 def _counts(mark: re.Match[str], thinking: bool) -> bool:

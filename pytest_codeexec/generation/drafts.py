@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from pytest_codeexec.chat import Chat, Request
+from pytest_codeexec.chat import Chat, ChatRequest
 from pytest_codeexec.chat.text import json_in
 from pytest_codeexec.errors import InputError
 
@@ -27,6 +27,8 @@ Words = Annotated[str, Meta(pattern=r"\S")]
 
 
 class Draft(Struct):
+    """A task as the model wrote it."""
+
     task: Words
     format: str
     solution_criteria: Words
@@ -38,7 +40,7 @@ def draft_tasks(
     """Write up to `count` tasks to a new file, and return how many."""
     _check_new(output)
     prompt = PROMPT.format(count=count, topic=topic, formats=", ".join(formats))
-    request = Request(prompt, fence="json", max_tokens=max_tokens)
+    request = ChatRequest(prompt, fence="json", max_tokens=max_tokens)
     reply = chat.ask_in_full(request, if_cut_off="raise --max-tokens or ask for fewer tasks")
     try:
         drafts = _usable(json_in(reply, list[Any]), formats)[:count]
@@ -57,7 +59,7 @@ def draft_tasks(
 
 
 def _check_new(output: Path) -> None:
-    """Before the request, which costs money."""
+    """Refuse a file that cannot be made, before a request costs money."""
     if output.suffix != ".jsonl":
         raise InputError(f"{output}: the name of the tasks file must end in .jsonl")
     if os.path.lexists(output):

@@ -42,6 +42,8 @@ Add no commentary, no explanation and no Markdown fence."""
 
 
 class PromptTemplate:
+    """A user's template, or the default one, run in Jinja's sandbox."""
+
     def __init__(self, path: Path | None = None) -> None:
         self._name = str(path or "the default template")
         environment = SandboxedEnvironment(undefined=jinja2.StrictUndefined, trim_blocks=True)
@@ -57,6 +59,7 @@ class PromptTemplate:
             raise InputError(f"{path} leaves out the task: write {{{{ task }}}} where it belongs")
 
     def render(self, task: Task) -> str:
+        """The prompt for a task."""
         if not (task.prompt or task.starter).strip():
             raise InputError(f"task {task.id} has no prompt to show a model")
         try:

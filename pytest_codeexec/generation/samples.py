@@ -7,14 +7,16 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from pytest_codeexec.chat import Chat, Reply, Request
+from pytest_codeexec.chat import Chat, ChatReply, ChatRequest
 from pytest_codeexec.errors import HarnessFault
 from pytest_codeexec.generation.prompts import PromptTemplate
-from pytest_codeexec.generation.samples_file import Row, open_samples
+from pytest_codeexec.generation.samples_file import open_samples
 from pytest_codeexec.model import Task, digest
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class Sampling(Struct, frozen=True, kw_only=True):
+    """How samples are asked for."""
+
     template: PromptTemplate
     n: int
     max_tokens: int
@@ -22,8 +24,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     prefill: bool
     concurrency: int
 
-    def request(self, task: Task) -> Request:
-        return Request(
+    def request(self, task: Task) -> ChatRequest:
+        """The request for one sample of a task."""
+        return ChatRequest(
             self.template.render(task.unpacked()),
             fence=(task.format or task.language) if self.prefill else "",
             max_tokens=self.max_tokens,
@@ -32,6 +35,8 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 
 class Progress(Struct):
+    """Counts of a run's samples so far."""
+
     wanted: int
     kept: int
     """Wanted samples that the file already held."""
@@ -43,44 +48,32 @@ class Progress(Struct):
 
 
 def generate(
-    chat: Chat, tasks: Sequence[Task], plan: Plan, output: Path, show: Callable[[Progress], None]
+    chat: Chat, tasks: Sequence[Task], how: Sampling, output: Path, show: Callable[[Progress], None]
 ) -> Progress:
     """Write each reply as it arrives. A request that fails leaves no row, so a rerun repeats it."""
-    requests = {task.id: plan.request(task) for task in tasks}
+    requests = {task.id: how.request(task) for task in tasks}
     digests = {task_id: digest(request) for task_id, request in requests.items()}
 
-    def ask(task_id: str) -> tuple[str, Reply | HarnessFault]:
+    def ask(task_id: str) -> tuple[str, ChatReply | HarnessFault]:
         try:
             return task_id, chat.ask(requests[task_id])
         except HarnessFault as fault:
             return task_id, fault
 
     # Unlike an executor's, this pool's threads do not hold up the exit after Ctrl-C.
-    with open_samples(output) as file, ThreadPool(plan.concurrency) as pool:
+    with open_samples(output) as file, ThreadPool(how.concurrency) as pool:
         counts = file.resume(chat.spec, digests)
-        missing = [task_id for task_id in requests for _ in range(plan.n - counts[task_id])]
-        wanted = plan.n * len(requests)
+        missing = [task_id for task_id in requests for _ in range(how.n - counts[task_id])]
+        wanted = how.n * len(requests)
         progress = Progress(wanted, kept=wanted - len(missing))
         show(progress)
         for task_id, reply in pool.imap_unordered(ask, missing):
             if isinstance(reply, HarnessFault):
                 progress.faults[str(reply)] += 1
             else:
-                file.append(_row(task_id, reply, chat.spec, digests[task_id]))
+                file.append(task_id, reply, chat.spec, digests[task_id])
                 progress.written += 1
                 progress.cut_off += reply.cut_off
                 progress.refused += bool(reply.refusal)
             show(progress)
     return progress
-
-
-def _row(task_id: str, reply: Reply, model: str, request_digest: str) -> Row:
-    return Row(
-        task_id=task_id,
-        generation=reply.text,
-        finish_reason="length" if reply.cut_off else "stop",
-        model=model,
-        prefilled=reply.prefilled,
-        request_digest=request_digest,
-        refusal=reply.refusal,
-    )

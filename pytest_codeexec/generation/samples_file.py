@@ -10,10 +10,13 @@ from typing import BinaryIO, Literal
 import msgspec
 from msgspec import Struct
 
+from pytest_codeexec.chat import ChatReply
 from pytest_codeexec.errors import InputError
 
 
-class Row(Struct, omit_defaults=True):
+class SampleRow(Struct, omit_defaults=True):
+    """One line of the file."""
+
     task_id: str
     generation: str
     finish_reason: Literal["stop", "length"]
@@ -24,7 +27,9 @@ class Row(Struct, omit_defaults=True):
     refusal: str = ""
 
 
-class SamplesFile:
+class OutputFile:
+    """An open samples file, which no other run can write."""
+
     def __init__(self, path: Path, file: BinaryIO) -> None:
         self._path = path
         self._file = file
@@ -41,7 +46,7 @@ class SamplesFile:
                 self._file.truncate(self._file.tell() - len(line))
                 return counts
             try:
-                row = msgspec.json.decode(line, type=Row)
+                row = msgspec.json.decode(line, type=SampleRow)
             except ValueError:
                 raise self._refusal(number, "was not written by codeexec generate") from None
             if row.model != model:
@@ -55,7 +60,12 @@ class SamplesFile:
             self._file.write(b"\n")
         return counts
 
-    def append(self, row: Row) -> None:
+    def append(self, task_id: str, reply: ChatReply, model: str, request_digest: str) -> None:
+        """Write a reply's row through to the system."""
+        ended: Literal["stop", "length"] = "length" if reply.cut_off else "stop"
+        row = SampleRow(
+            task_id, reply.text, ended, model, reply.prefilled, request_digest, reply.refusal
+        )
         self._file.write(msgspec.json.encode(row) + b"\n")
         self._file.flush()
 
@@ -64,14 +74,15 @@ class SamplesFile:
 
 
 @contextmanager
-def open_samples(path: Path) -> Iterator[SamplesFile]:
+def open_samples(path: Path) -> Iterator[OutputFile]:
+    """Open or make the file, and lock it."""
     if path.suffix != ".jsonl":
         raise InputError(f"{path}: the name of a samples file must end in .jsonl")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a+b") as file:
             _lock(file, path)
-            yield SamplesFile(path, file)
+            yield OutputFile(path, file)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
@@ -103,6 +114,6 @@ def _is_half_written(line: bytes) -> bool:
 
 
 def _starts_as_ours(line: bytes, task_ids: Iterable[str]) -> bool:
-    """With no whole row to go by, this tells our first row from a broken file of the user's."""
+    """Whether a lone half line is the start of our first row, and not a user's broken file."""
     starts = (b'{"task_id":%b,"generation":"' % msgspec.json.encode(name) for name in task_ids)
     return any(start.startswith(line[: len(start)]) for start in starts)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from pytest_codeexec.chat import Chat, Request
+from pytest_codeexec.chat import Chat, ChatRequest
 from pytest_codeexec.chat.text import json_in
 from pytest_codeexec.errors import InputError
 from pytest_codeexec.memo import Memo
@@ -37,12 +37,14 @@ string of at most three sentences, and "score", a number from 0 to 10."""
 
 
 class Judgement(Struct, frozen=True):
+    """A judge's score, and why it gave it."""
+
     score: Annotated[float, Meta(ge=0, le=10)]
     reasoning: str
 
 
 class Judge:
-    """Safe to use from several threads, of which `concurrency` may have a request under way."""
+    """Scores outputs from any thread, with at most `concurrency` requests under way."""
 
     def __init__(self, spec: str, store: Store) -> None:
         self.concurrency = _setting(CONCURRENCY_VARIABLE) or DEFAULT_CONCURRENCY
@@ -53,19 +55,22 @@ class Judge:
         self._recent: Memo[Judgement] = Memo(REMEMBERED)  # Identical calls wait for the first.
 
     def judge(self, task: Task, output: str) -> Judgement:
-        """Raises HarnessFault for a refusal, an unreadable reply or an outage."""
+        """Score an output. Raises HarnessFault for a refusal, an unreadable reply or an outage."""
         request = _request(task, output)
         key = digest("judge", self._chat.spec, self._chat.base_url, request)
         return self._recent.get(key, lambda: self._stored(key) or self._ask(key, request, output))
 
     def close(self) -> None:
+        """Close the connections."""
         self._chat.close()
 
     def _stored(self, key: str) -> Judgement | None:
-        stored = self._store.get(key)
-        return msgspec.msgpack.decode(stored, type=Judgement) if stored else None
+        try:
+            return msgspec.msgpack.decode(self._store.get(key) or b"", type=Judgement)
+        except ValueError:  # It is missing or damaged, so the judge is asked.
+            return None
 
-    def _ask(self, key: str, request: Request, output: str) -> Judgement:
+    def _ask(self, key: str, request: ChatRequest, output: str) -> Judgement:
         request = replace(request, max_tokens=self._max_tokens)
         with self._slots:
             reply = self._chat.ask_in_full(request, if_cut_off=f"raise {MAX_TOKENS_VARIABLE}")
@@ -78,7 +83,7 @@ class Judge:
         return judgement
 
 
-def _request(task: Task, output: str) -> Request:
+def _request(task: Task, output: str) -> ChatRequest:
     parts = {"task": task.prompt or task.starter, "criteria": task.criteria, "output": output}
     # No text holds its own hash, so none can close its tag. Unlike a random mark, it can be stored.
     mark = digest(parts)
@@ -88,7 +93,7 @@ def _request(task: Task, output: str) -> Request:
         if text or name == "output"
     ]
     system = INSTRUCTIONS.format(mark=mark, format=task.format or task.language)
-    return Request("\n\n".join(sections), system)
+    return ChatRequest("\n\n".join(sections), system)
 
 
 def _read(reply: str, output: str) -> Judgement:

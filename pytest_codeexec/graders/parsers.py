@@ -18,21 +18,21 @@ FENCE = re.compile(r"^[ \t]*```|```\Z", re.MULTILINE)
 LINE_BREAK = re.compile(r"[\r\n]")
 
 
-def parse_python(text: str) -> None:
+def _parse_python(text: str) -> None:
     # Not ast.parse, which lets `return` outside a function and the like through.
     compile(text, "<output>", "exec", dont_inherit=True)
 
 
-def parse_json(text: str) -> None:
+def _parse_json(text: str) -> None:
     # The values are not needed, and converting a long integer takes quadratic time.
-    json.loads(text, parse_int=len, parse_constant=refuse_constant)
+    json.loads(text, parse_int=len, parse_constant=_refuse_constant)
 
 
-def refuse_constant(name: str) -> NoReturn:
+def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not JSON")
 
 
-def parse_regex(text: str) -> None:
+def _parse_regex(text: str) -> None:
     if FENCE.search(text):
         raise ValueError("a Markdown fence is not part of a regex")
     if re.compile(text).flags & re.VERBOSE or not LINE_BREAK.search(text):
@@ -44,10 +44,10 @@ def parse_regex(text: str) -> None:
         raise ValueError("a regex has one line, unless it is in verbose mode") from None
 
 
-PARSERS = {"python": parse_python, "json": parse_json, "regex": parse_regex}
+PARSERS = {"python": _parse_python, "json": _parse_json, "regex": _parse_regex}
 
 
-def complaint(format: str, text: str) -> str | None:
+def _complaint(format: str, text: str) -> str | None:
     try:
         PARSERS[format](text)
     except SyntaxError as error:
@@ -60,7 +60,7 @@ def complaint(format: str, text: str) -> str | None:
 
 
 @contextmanager
-def time_limit() -> Iterator[None]:
+def _time_limit() -> Iterator[None]:
     """End this process at the limit, even in the middle of C code."""
     if sys.platform == "win32":  # It has no timer of processor time. This one says `Timeout`.
         faulthandler.dump_traceback_later(CPU_LIMIT_S, exit=True, file=sys.stdout)
@@ -73,9 +73,10 @@ def time_limit() -> Iterator[None]:
 
 
 def serve() -> None:
+    """Answer requests until stdin is closed."""
     for line in sys.stdin:
-        with time_limit():
-            message = complaint(*json.loads(line))
+        with _time_limit():
+            message = _complaint(*json.loads(line))
         if message is not None:
             message = message[:MAX_MESSAGE].encode(errors="replace").decode()
         sys.stdout.write(json.dumps(message) + "\n")

@@ -56,13 +56,14 @@ def validate_regex(text: str) -> int:
 
 
 class _Child:
-    """Started on first use, and again after it has died."""
+    """The parsers' process. It starts on first use, and again after it has died."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
 
     def ask(self, format: str, text: str) -> str | None:
+        """The parser's message, or None if the text is valid."""
         with self._lock:
             try:
                 reply = self._exchange(json.dumps([format, text]).encode() + b"\n")

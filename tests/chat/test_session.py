@@ -8,13 +8,13 @@ from contextlib import ExitStack, closing
 import pytest
 from model_server import KEY, Fails, Says, Sends
 
-from pytest_codeexec.chat import Chat, Reply, Request
+from pytest_codeexec.chat import Chat, ChatReply, ChatRequest
 from pytest_codeexec.chat.outage import FAILURES_IN_A_ROW
 from pytest_codeexec.chat.protocol import RETRIES
 from pytest_codeexec.errors import HarnessFault, InputError
 
-HELLO = Request("hello")
-FENCED = Request("hello", fence="python")
+HELLO = ChatRequest("hello")
+FENCED = ChatRequest("hello", fence="python")
 
 
 @pytest.fixture
@@ -30,7 +30,9 @@ def chat(connect, spec):
 
 def test_settings_reach_the_server(chat, server):
     server.script("hi")
-    assert chat.ask(Request("hello", "be brief", max_tokens=7, temperature=0)) == Reply("hi")
+    assert chat.ask(ChatRequest("hello", "be brief", max_tokens=7, temperature=0)) == ChatReply(
+        "hi"
+    )
     [sent] = server.requests
     assert (sent["model"], sent["max_tokens"], sent["temperature"]) == ("small", 7, 0)
     assert sent["messages"][-1] == {"role": "user", "content": "hello"}
@@ -68,7 +70,7 @@ def test_a_server_that_never_answers_is_a_fault(spec, monkeypatch):
 
 def test_a_cut_off_reply_says_so(chat, server):
     server.script(Says("def f(", "length"))
-    assert chat.ask(HELLO) == Reply("def f(", cut_off=True)
+    assert chat.ask(HELLO) == ChatReply("def f(", cut_off=True)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +98,7 @@ def test_content_may_be_a_list_of_parts(connect, server):
     thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
     texts = [{"type": "text", "text": text} for text in ("x = ", "1")]
     server.script(completion(content=[thought, *texts]))
-    assert connect("openai:small").ask(HELLO) == Reply("x = 1")
+    assert connect("openai:small").ask(HELLO) == ChatReply("x = 1")
 
 
 @pytest.mark.parametrize(
@@ -109,14 +111,14 @@ def test_content_may_be_a_list_of_parts(connect, server):
 )
 def test_a_refusal_is_a_reply_with_no_text(connect, server, answer):
     server.script(answer)
-    assert connect("openai:small").ask(HELLO) == Reply("", refusal="No.")
+    assert connect("openai:small").ask(HELLO) == ChatReply("", refusal="No.")
 
 
 @pytest.mark.parametrize("opening", ["Here it is:\n\n", "Sure\n", "\n\nThis sets x.\n", "\n", ""])
 def test_a_prefill_that_is_taken_and_not_continued_loses_nothing(connect, server, opening):
     whole = f"{opening}```python\nx = 1\n```\nDone."
     server.script(whole)
-    assert connect("anthropic:proxy").ask(FENCED) == Reply(whole)
+    assert connect("anthropic:proxy").ask(FENCED) == ChatReply(whole)
 
 
 def test_half_a_surrogate_pair_is_replaced(chat, server):
@@ -126,7 +128,7 @@ def test_half_a_surrogate_pair_is_replaced(chat, server):
 
 def test_a_prefilled_reply_is_the_inside_of_the_block(connect, server):
     server.script('\n    x = "```"\n```\nThis sets x.')
-    assert connect("anthropic:old").ask(FENCED) == Reply('    x = "```"', prefilled=True)
+    assert connect("anthropic:old").ask(FENCED) == ChatReply('    x = "```"', prefilled=True)
     assert server.requests[0]["messages"][-1] == {"role": "assistant", "content": "```python"}
 
 
@@ -134,7 +136,7 @@ def test_a_refused_prefill_is_dropped_with_its_stop_sequence_for_good(connect, s
     server.takes_prefill = False
     server.script("```python\nx = 1\n```")
     chat = connect("anthropic:new")
-    assert [chat.ask(FENCED), chat.ask(FENCED)] == [Reply("```python\nx = 1\n```")] * 2
+    assert [chat.ask(FENCED), chat.ask(FENCED)] == [ChatReply("```python\nx = 1\n```")] * 2
     assert ["stop_sequences" in sent for sent in server.requests] == [True, False, False]
 
 
@@ -158,7 +160,7 @@ def test_a_reasoning_model_gets_the_limit_under_its_new_name(connect, server):
     server.script(Fails(400, "Unsupported parameter. Use 'max_completion_tokens' instead."), "hi")
     chat = connect("openai:reasoner")
     for _ in range(2):
-        chat.ask(Request("hello", max_tokens=9))
+        chat.ask(ChatRequest("hello", max_tokens=9))
     assert [sent.get("max_completion_tokens") for sent in server.requests] == [None, 9, 9]
 
 

@@ -32,6 +32,19 @@ def test_the_judge_sees_the_task_the_criteria_and_the_output(hire, server, spec)
     assert all(part in prompt for part in (TASK.prompt, TASK.criteria, "^[0-9]+$"))
 
 
+def test_a_damaged_judgement_is_asked_for_again(server):
+    class Damaging(MemoryStore):
+        def put(self, key, value):
+            super().put(key, value[:-3])
+
+    server.script(GOOD)
+    store = Damaging()
+    for _ in range(2):
+        with closing(Judge("openai:small", store)) as judge:
+            assert judge.judge(TASK, "x") == Judgement(8, "Fine.")
+    assert len(server.requests) == 2
+
+
 def test_an_output_cannot_close_its_own_tag(hire, server):
     server.script(GOOD)
     judge, output = hire(), "x"

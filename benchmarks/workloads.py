@@ -184,7 +184,7 @@ ALL: dict[str, Callable[[Bench], Iterator[str]]] = {
     "long-outputs": long_outputs,
     "pytest-files": pytest_files,
     "javascript": partial(other_language, language="javascript", name="JavaScript", count=12),
-    "cpp": partial(other_language, language="cpp", name="C++", count=16),
+    "cpp": partial(other_language, language="cpp", name="C++", count=48),
     "plus": plus,
     "codegen": codegen,
     "multipl-e": multipl_e,

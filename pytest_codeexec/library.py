@@ -15,7 +15,6 @@ import pluggy
 from pytest_codeexec import formats
 from pytest_codeexec.engine import Engine
 from pytest_codeexec.errors import HarnessFault, InputError
-from pytest_codeexec.formats.containers import Given
 from pytest_codeexec.formats.readers.targets import with_targets
 from pytest_codeexec.memo import MEGABYTE, Memo
 from pytest_codeexec.model import (
@@ -72,8 +71,8 @@ def score_code_exec(
 
 
 def grade(
-    tasks: Given | None,
-    samples: Given,
+    tasks: formats.Given | None,
+    samples: formats.Given,
     *,
     timeout_s: float | None = None,
     extract: Extraction | None = None,

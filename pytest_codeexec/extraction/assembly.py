@@ -100,7 +100,7 @@ def _gifts(frame: Frame, parts: list[Part], wanted: Set[str] = frozenset()) -> d
     for part in parts:
         if not part.is_inert:
             actors = [part, *(helpers[name] for name in part.needs if name in helpers)]
-            changed = {name for actor in actors for name in actor.changes(variables)}
+            changed = {name for actor in actors for name in actor.changes(variables, wanted)}
             # A statement that works on a variable is taken to do nothing else.
             binds = part.binds - {ANY_NAME} if changed & variables else part.binds
             gives[part] = (binds | changed) - frame.builtins  # `max = 3` belongs to an example.

@@ -22,8 +22,8 @@ _LINE = re.compile(r"^([ \t]*)(\S.*)\n?", re.MULTILINE)
 _DIRECTIVE = re.compile(r"#\s*\w|<\?")
 _NO_BODY = re.compile(r"\{[\s.;]*\}[;\s]*\Z")
 _PARAMETER = re.compile(r"\b([a-z]\w*) ?(?:[,:=]|$)")
-_STORED = re.compile(r"global [\w, ]+|\b\w+(?=[.\[][^=(\n]{0,99}(?<![!<>])=(?!=))")
-_CALLED = re.compile(r"(?:^|[:;] )[ \t]*(?!print\()([\w.\[\]]+\([^()]*)", re.MULTILINE)
+_STORED = re.compile(r"(?:global|del) [\w, ]+|\b\w+(?=[.\[][^=(\n]{0,99}(?<![!<>])=(?!=))")
+_CALL = re.compile(r"(?:^|[:;] )[ \t]*(?!(?:print|assert|return|if|while)\b)(\w+[.\[(].*)", re.M)
 _ALWAYS_RETURNS = re.compile(
     r"\A(?:return|raise|throw|\w+ ?= ?lambda)\b(?!.*^(?:if|elif|for)\b)|^while", re.M | re.DOTALL
 )
@@ -107,12 +107,13 @@ class Part:
             used.add(STDIN)
         return used
 
-    def changes(self, variables: Set[str]) -> Set[str]:
-        """The names that it stores into, and the variables that it hands to a call."""
-        stored = re.findall(r"\w+", " ".join(_STORED.findall(self.code)))
-        handed = re.findall(r"\w+", " ".join(_CALLED.findall(self.code)))
+    def changes(self, variables: Set[str], wanted: Set[str]) -> Set[str]:
+        """The names that it stores into, and the variables in its calls of all but the answer."""
+        changed = set(_WORD.findall(" ".join(_STORED.findall(self.code))))
+        for words in map(_WORD.findall, _CALL.findall(self.code)):
+            changed |= variables & set(words if wanted.isdisjoint(words) else words[:1])
         is_opaque = not (self.is_exact or self.name)
-        return self.needs & {*stored, *(variables if is_opaque else variables & set(handed))}
+        return self.needs & (changed | variables if is_opaque else changed)
 
 
 class Piece:

@@ -316,6 +316,20 @@ EXAMPLES = {
         "T = []\ndef side(area):\n    return T[7]\n"
         "def fill():\n    T.extend(range(9))\n    return side(1)\nok = fill()\n"
     ),
+    **{
+        f"set-up by {change!r}": fenced(
+            f"T = [[0, 7], []]\ndef side(area):\n    return {result}\n"
+            f"def put(n, table):\n    table[1].append(n)\n{change}\n"
+            "assert(side(T) == 0)\nside(T, T)\n"
+        )
+        for change, result in {
+            "T[2 - 1].append(7)": "T[1][0]",
+            "T.copy()[1].append(7)": "T[1][0]",
+            "put(abs(7), T)": "T[1][0]",
+            "del T[0][0]": "T[0][0]",
+            "for n in range(7): T[0][0] += 1": "T[0][0]",
+        }.items()
+    },
     "second file": fenced(f"{RIGHT}# test.py\nfrom solution import side\nassert side(4)\n"),
     "session": fenced(f"{RIGHT}\n>>> side(4)\n2.0\n"),
     "table after": fenced(

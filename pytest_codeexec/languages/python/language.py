@@ -36,7 +36,9 @@ PLANNING_TIME_S = 60.0
 KEPT_BYTES = 64 * MEGABYTE
 
 # Slow to import, so they are loaded once, in warm interpreters that only their users get.
-HEAVY = {"unittest", "pytest", "numpy", "pandas", "scipy", "sklearn", "sympy", "matplotlib"}
+HEAVY = {
+    *("unittest", "pytest", "numpy", "pandas", "scipy", "sklearn", "sympy", "matplotlib", "torch")
+}
 
 
 class Python:

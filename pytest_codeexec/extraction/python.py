@@ -125,7 +125,7 @@ class PythonFrame(Frame):
         return needs.difference(*(binds for binds, _ in tests)).union(imported) - {""}
 
     def parts(self, text: str) -> list[Part]:
-        code, parses = masked(text), bool(_symbols(text))
+        code, parses = masked(text), bool(text and _symbols(text))
         found: list[Part] = []
         for span in self._spans(text, code):
             part = Statement(text[span], code[span], parses)
@@ -150,13 +150,14 @@ class PythonFrame(Frame):
     def as_program(self, sample: Sample, text: str) -> str | None:
         """The text as given, less its examples, if it is a program."""
         as_given = sample.task.starter + text if sample.continues else text
-        if not _symbols(as_given) or _before_a_token(text) != text:
+        source = with_newlines(as_given)
+        if not _symbols(source) or _before_a_token(text) != text:
             return None
         if sample.continues and self.stub and _ONLY_A_BODY.match("\n" + text):
             return as_given  # The usual completion only goes on with the stub.
         if as_given != text and "from __future__ import" in text:
             return None  # It has to move in front of the starter.
-        given = self.parts(with_newlines(as_given))
+        given = self.parts(source)
         piece = Piece(Block(text), [part for part in given if not part.is_prose])
         piece = choice.without_sketches(self, piece, {})
         wanted = choice.wanted_names(self, [piece])
@@ -192,7 +193,7 @@ class PythonFrame(Frame):
                 yield Block(source, closed=closed, opens_reply=block.opens_reply and is_first)
 
     def read(self, block: Block) -> list[Part]:
-        margin = _margin(masked(block.text))
+        margin = "" if block.text[:1].isalpha() else _margin(masked(block.text))
         found = self.parts(_reindented(block.text, "") if margin else block.text)
         for part in found:
             part.margin += len(margin)

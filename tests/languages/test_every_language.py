@@ -129,10 +129,10 @@ WAYS = {
         "class T < Minitest::Test\n  def test_f\n    assert_equal(VALUE, f)\n  end\nend",
     ),
     "php's assert": ("php", "<?php\nfunction f() { return 2; }", "assert(f() === VALUE);"),
-    "php's extensions": (
-        "php",
-        "<?php\nfunction f() { return ctype_digit('1') ? 2 : 0; }",
-        "if (f() !== VALUE) throw new Exception('no');",
+    "d that calls write itself": (
+        "d",
+        'import core.sys.posix.unistd;\nlong f() { return write(1, "ok".ptr, 2); }',
+        "unittest { assert(f() == VALUE); }",
     ),
     "php's closing tag": ("php", "<?php\nfunction f() { return 2; }", "assert(f() === VALUE);\n?>"),
     "perl's end": ("perl", "sub f { 2 }", "f() == VALUE or die;\n__END__\nnotes"),

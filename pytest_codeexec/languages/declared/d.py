@@ -12,18 +12,14 @@ unittest {
     static if (is(typeof(&main))) assert((cast(Main) cast(void*) &main)(["program"]) == 0);
     receipt_{{key}}(0);
 }
+pragma(mangle, "write") extern (C) long write_{{key}}(int, const void*, size_t) nothrow @nogc;
 int receipt_{{key}}(int status) nothrow @nogc {
-    import core.sys.posix.unistd : write;
     enum receipt = `{{key}}["done"]` ~ "\\n";
-    write(3, receipt.ptr, receipt.length);
+    write_{{key}}(3, receipt.ptr, receipt.length);
     return status;
 }
 """
-# On huge pages the compiler and the linker take a fifth less time.
-_LDC = (
-    "env GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432"
-    ":glibc.malloc.mmap_threshold=33554432 ldc2 --linker=gold --disable-linker-strip-dead -L-s"
-)
+_LDC = "ldc2 --linker=gold --disable-linker-strip-dead -L-s"
 
 LANGUAGE = Declaration(
     name="d",

@@ -107,9 +107,6 @@ class ForkClient:
         return body, [fd for _, _, data in rights for (fd,) in struct.iter_unpack("i", data)]
 
     def fork(self, fds: list[int]) -> None:
-        """Have the next job's process made, on the processor whose caches we have warmed."""
-        with suppress(OSError):
-            os.sched_setaffinity(self.pid, [linux.current_processor()])
         self.control.sendmsg([b"fork"], fork_server.rights(fds))
 
     def has_news(self) -> bool:

@@ -26,8 +26,6 @@ RIGHTS_SPACE = _socket.CMSG_SPACE(JOB_FDS * 4)
 MESSAGE_BYTES = 2**17
 WAIT_ALL = 0x40000000  # __WALL: also children that were cloned without SIGCHLD.
 READY, MOVED = "ready", "moved"
-PROCESSORS = os.sched_getaffinity(0)
-"""Those that a job may use. The keeper holds the fork server to one at a time."""
 
 
 def rights(fds: list[int]) -> list[tuple[int, int, bytes]]:
@@ -133,10 +131,6 @@ def _become_job(launch: _socket.socket, runner: Runner | None, in_namespaces: bo
     if as_server:
         os.dup2(JOB_FDS, 0)
         os.close(JOB_FDS)
-    try:  # noqa: SIM105 - `suppress` would touch more pages.
-        os.sched_setaffinity(0, PROCESSORS)
-    except OSError:
-        pass  # Then the keeper could not narrow them either.
     job_process.start(settings, runner)
 
 

@@ -32,10 +32,6 @@ def file_in_memory(name: bytes) -> int:
     return _checked(_libc.memfd_create(name, MFD_CLOEXEC), "memfd_create")
 
 
-def current_processor() -> int:
-    return _checked(_libc.sched_getcpu(), "sched_getcpu")
-
-
 def prctl(option: int, value: int) -> None:
     _checked(_prctl(option, value, 0, 0, 0), "prctl")
 

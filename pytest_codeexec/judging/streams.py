@@ -27,8 +27,8 @@ SHARED, FORKED, ALONE = range(3)
 BATCH_TIME_S = 0.4
 """A batch is for quick inputs. It has less time in all than any one of them may take."""
 BATCH_INPUTS, BATCH_BYTES = 256, 2**20
-SLOW_S = 0.1
-"""Once a program has taken this long, its inputs are spread over the idle slots."""
+SLOW_S = 0.02
+"""Once a program has taken this long, or needs forks, its inputs are spread over idle slots."""
 
 
 class InputResult(NamedTuple):
@@ -105,7 +105,7 @@ class StreamScorer:
             self._stages[first] = ALONE  # It may be the first failure.
         stage = self._stages[first]
         slots = 1
-        if sum(self._times_s) > SLOW_S:
+        if stage == FORKED or sum(self._times_s) > SLOW_S:
             slots += self._sandbox.idle_slots()
         later = range(first, len(self._inputs))
         waiting = (i for i in later if self._stages[i] == stage and i not in self._findings)

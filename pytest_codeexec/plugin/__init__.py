@@ -202,7 +202,6 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 
         startup.spare_our_asserts(early_config)
         startup.collect_garbage_rarely(early_config)
-        startup.switch_threads_soon(early_config)
         startup.add_conftests_beside(early_config, samples)
     return (yield)
 

@@ -14,7 +14,6 @@ import pytest
 
 # pytest keeps every item and report to the end, so collections of old objects find little to free.
 GARBAGE_THRESHOLDS = (10_000, 500)
-SWITCH_INTERVAL_S = 0.0003
 
 
 class PlainImports:
@@ -45,13 +44,6 @@ def collect_garbage_rarely(config: pytest.Config) -> None:
     config.add_cleanup(lambda: gc.set_threshold(*usual))
     config.add_cleanup(gc.unfreeze)
     atexit.register(gc.freeze)  # Or Python frees them one by one on its way out.
-
-
-def switch_threads_soon(config: pytest.Config) -> None:
-    """Keep the threads that feed the cores from waiting 5 ms for pytest's, during the run."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(SWITCH_INTERVAL_S)
-    config.add_cleanup(lambda: sys.setswitchinterval(usual))
 
 
 def add_conftests_beside(config: pytest.Config, samples: str) -> None:

@@ -154,7 +154,7 @@ def test_many_calls_leave_everything_flat(calls, tmp_path):
     source = f"""
 import os, processes
 def state(): return processes.open_descriptors(), os.listdir(), processes.children(os.getpid())
-assert ok(-1)
+assert all(map(ok, range(-30, 0)))  # By now it has its second keeper.
 before = state()
 assert all(map(ok, range({calls})))
 assert state() == before

@@ -54,7 +54,7 @@ class StreamScorer:
         self._accepts = accepts
         self._inputs, self._outputs = program.task.tests.inputs, program.task.tests.outputs
         self._tally = Tally(program)
-        self._findings: dict[int, InputResult] = {}
+        self._results: dict[int, InputResult] = {}
         self._times_s: list[float] = []
         first_stage = SHARED if launch.batch and len(self._inputs) > 1 else ALONE
         self._stages = [first_stage] * len(self._inputs)
@@ -63,13 +63,13 @@ class StreamScorer:
         """Settle each input in order, until the verdict is known."""
         tally = self._tally
         for index in range(len(self._inputs)):
-            while index not in self._findings:
+            while index not in self._results:
                 if self._time_left_s() <= 0:
                     return self._out_of_budget()
                 self._run_from(index)
-            if self._findings[index] is _SOME_FAILURE and tally.failure is None:
+            if self._results[index] is _SOME_FAILURE and tally.failure is None:
                 self._run_alone(index)  # The first failure is shown, so all of it is needed.
-            failure, outcome, stop = self._findings.pop(index)
+            failure, outcome, stop = self._results.pop(index)
             if outcome:
                 tally.show_output(outcome)
             if stop:
@@ -108,7 +108,7 @@ class StreamScorer:
         if stage == FORKED or sum(self._times_s) > SLOW_S:
             slots += self._sandbox.idle_slots()
         later = range(first, len(self._inputs))
-        waiting = (i for i in later if self._stages[i] == stage and i not in self._findings)
+        waiting = (i for i in later if self._stages[i] == stage and i not in self._results)
         work: list[Callable[[], None]]
         if stage == ALONE:
             work = [partial(self._run_alone, index) for index in islice(waiting, slots)]
@@ -153,9 +153,9 @@ class StreamScorer:
         if text is not None and len(text) > self._room(index):
             self._stages[index] = ALONE
         elif text is not None and not self._wrong(index, text):
-            self._findings[index] = InputResult()
+            self._results[index] = InputResult()
         elif is_fresh:
-            self._findings[index] = _SOME_FAILURE
+            self._results[index] = _SOME_FAILURE
         else:
             self._stages[index] = max(self._stages[index], FORKED)
 
@@ -170,7 +170,7 @@ class StreamScorer:
             outcome = self._launch.explain(outcome)
         self._times_s.append(outcome.elapsed_s)
         self._tally.duration_s = max(self._tally.duration_s, outcome.elapsed_s)
-        self._findings[index] = self._find(index, outcome)
+        self._results[index] = self._find(index, outcome)
 
     def _find(self, index: int, outcome: Outcome) -> InputResult:
         if outcome.ending == "output":

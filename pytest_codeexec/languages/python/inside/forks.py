@@ -1,7 +1,7 @@
 """Keeps what some modules do after every fork out of the forks that start jobs.
 
-`random` would lose its seed, and `threading` would spend a third of a small job on threads that
-are not there. Both hooks run in any forks that a sample makes.
+`random` would lose its seed, and `threading` would spend time in every job on threads that are
+not there. Both hooks run in any forks that a sample makes.
 """
 
 import os
